@@ -1,0 +1,129 @@
+//! What SIGINT, SIGTERM and a closed output pipe do to a program.
+//!
+//! A program that cannot notice cancellation ends at once. One that can is *armed*: the first signal cancels it, and a
+//! second, or the end of the grace period, aborts it. A guard holds the first signal back.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::{io, thread, time::Duration};
+
+use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::{Output, lock};
+
+/// What the scheduler must do about a signal, given by its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interrupt {
+    /// Cancel `main`'s thread.
+    Cancel(i32),
+    /// List the threads and exit with 128 plus the number.
+    Abort(i32),
+}
+
+type Deliver = Box<dyn Fn(Interrupt) + Send + Sync>;
+
+/// See the module's description.
+#[derive(Default)]
+pub struct Interrupts {
+    armed: AtomicBool,
+    state: Mutex<State>,
+    handler: OnceLock<Arc<Handler>>,
+}
+
+#[derive(Default)]
+struct State {
+    guards: usize,
+    first: Option<i32>,
+    delivered: bool,
+    signals_seen: usize,
+}
+
+struct Handler {
+    output: Arc<Output>,
+    grace: Duration,
+    deliver: Deliver,
+}
+
+impl Interrupts {
+    /// Notes that the program has opened a nursery, a listener or a `Poller`, or has looked for cancellation.
+    pub fn arm(&self) {
+        if !self.is_armed() {
+            self.armed.store(true, Relaxed);
+        }
+    }
+
+    pub fn is_armed(&self) -> bool {
+        self.armed.load(Relaxed)
+    }
+
+    /// The number of the signal that cancelled the program, if one has.
+    pub fn delivered(&self) -> Option<i32> {
+        let state = lock(&self.state);
+        state.first.filter(|_| state.delivered)
+    }
+
+    /// Holds the first signal back until the matching [`Interrupts::restore`].
+    pub fn hold(&self) {
+        lock(&self.state).guards += 1;
+    }
+
+    /// Whether a signal is being held back.
+    pub fn is_pending(&self) -> bool {
+        let state = lock(&self.state);
+        state.first.is_some() && !state.delivered
+    }
+
+    pub fn restore(&self) {
+        lock(&self.state).guards -= 1;
+        self.deliver_first();
+    }
+
+    pub(super) fn watch(
+        self: &Arc<Self>,
+        output: Arc<Output>,
+        grace: Duration,
+        deliver: Deliver,
+    ) -> io::Result<()> {
+        let handler = self.handler.get_or_init(|| Arc::new(Handler { output, grace, deliver })).clone();
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        let this = self.clone();
+        thread::Builder::new().name("kola-signals".into()).spawn(move || {
+            for signal in signals.forever() {
+                let mut state = lock(&this.state);
+                state.first.get_or_insert(signal);
+                state.signals_seen += 1;
+                let again = state.signals_seen > 1;
+                drop(state);
+                if again { (handler.deliver)(Interrupt::Abort(signal)) } else { this.deliver_first() }
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Nobody reads the output any more, which ends the program as a signal would.
+    pub(super) fn pipe_closed(&self) {
+        lock(&self.state).first.get_or_insert(SIGPIPE);
+        self.deliver_first();
+    }
+
+    fn deliver_first(&self) {
+        let mut state = lock(&self.state);
+        let (Some(signal), 0, false) = (state.first, state.guards, state.delivered) else { return };
+        state.delivered = true;
+        drop(state);
+        let Some(handler) = self.handler.get().cloned() else { std::process::exit(128 + signal) };
+        if !self.is_armed() {
+            // Another thread flushes, since a reader that has stalled must not keep the program alive.
+            let (done, flushed) = crossbeam_channel::bounded::<()>(0);
+            thread::spawn(move || (handler.output.flush(), done));
+            let _ = flushed.recv_timeout(Duration::from_secs(1));
+            std::process::exit(128 + signal);
+        }
+        (handler.deliver)(Interrupt::Cancel(signal));
+        thread::spawn(move || {
+            thread::sleep(handler.grace);
+            (handler.deliver)(Interrupt::Abort(signal));
+        });
+    }
+}
