@@ -1,17 +1,54 @@
-//! The one source of every choice that a seeded run makes: a seed, a recorded list, or a search.
+//! The one source of every choice that a seeded run makes: a seed, or a [`Guide`] that searches or replays.
 //!
-//! A choice with one option is no decision: it is not drawn, recorded or shown to a search.
+//! The order of threads, the simulation and the program's own `Rand` draw from separate streams of the seed, so that
+//! changing one leaves the others alone.
 
 use std::any::Any;
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
-/// What a number is drawn for. For each, 0 is the most ordinary outcome, so a search may shrink towards it.
+/// A switch between threads, before the next is picked.
+pub struct Turn<'a> {
+    /// The ids of the threads that could run, in a deterministic order.
+    pub runnable: &'a [u64],
+    /// The thread that just ran, if it could go on.
+    pub previous: Option<u64>,
+    /// Its step ended in a vain poll or a yield.
+    pub vain: bool,
+    /// A passed deadline dictates the pick, and `runnable` holds that thread alone.
+    pub forced: bool,
+    /// With early timeouts, the waiting thread whose deadline is earliest.
+    pub timeout: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pick {
+    /// An index into [`Turn::runnable`].
+    Run(usize),
+    /// Moves the clock to the deadline of [`Turn::timeout`], and runs that thread.
+    Timeout,
+    /// Ends the run without a report.
+    Abandon,
+}
+
+/// Something through which one thread's step can affect another's. Ids come from counters, never from addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Object {
+    Chan(u64),
+    Thread(u64),
+    Nursery(u64),
+    ThreadIds,
+    Cancellation,
+    Clock,
+    Output,
+    /// The simulated network, disks and randomness.
+    World,
+}
+
+/// What the simulation draws a number for. For each, 0 is the most ordinary outcome.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Draw {
-    /// Whether a bounded wait expires although others could still run.
-    EarlyTimeout,
     /// How long a packet is on its way, beyond the least.
     Latency,
     /// Whether, and by how much, a read or write is cut short.
@@ -22,130 +59,95 @@ pub enum Draw {
     Loss,
 }
 
-/// The threads that could run next.
-#[derive(Clone, Copy)]
-pub struct Runnable<'a> {
-    pub len: usize,
-    /// The id of the thread at each index below `len`.
-    pub id: &'a dyn Fn(usize) -> u64,
-    /// The index of the thread that ran last, if it could go on.
-    pub current: Option<usize>,
-}
-
 /// A strategy that makes the decisions of one run.
-pub trait Search: Any + Send {
-    /// The index of the thread to run. Unlike a draw, this is asked even when there is only one.
-    fn thread(&mut self, runnable: Runnable<'_>) -> usize;
+pub trait Guide: Any + Send {
+    /// Asked at every switch, even when only one thread can run.
+    fn pick(&mut self, turn: &Turn<'_>) -> Pick;
 
-    /// A number below `bound`, which is at least 2.
-    fn draw(&mut self, what: Draw, bound: u64) -> u64;
+    /// The running thread read or changed `object`.
+    fn touch(&mut self, object: Object, write: bool);
 
-    /// The running thread used `object`. Steps that touch no common object commute.
-    fn touch(&mut self, _object: u64) {}
+    /// The running thread spawned or woke `thread`.
+    fn woke(&mut self, thread: u64);
+
+    fn clock_jumped(&mut self);
+
+    /// A number below `bound`, which is at least 2, or `None` to leave it to the seed.
+    fn draw(&mut self, _what: Draw, _bound: u64) -> Option<u64> {
+        None
+    }
 }
 
-enum Source {
-    Seed(Box<ChaCha8Rng>),
-    List { rest: std::vec::IntoIter<u64>, fits: bool },
-    Search(Box<dyn Search>),
+#[derive(Clone, Copy)]
+enum Stream {
+    Threads,
+    Simulation,
+    Program,
 }
 
 /// See the module's description.
+#[derive(Default)]
 pub struct Decisions {
     seed: u64,
-    source: Source,
-    record: Option<Vec<u64>>,
-}
-
-impl Default for Decisions {
-    fn default() -> Decisions {
-        Decisions::seeded(0)
-    }
+    /// Each is set up at its first draw, since most short tests need one at most.
+    streams: [Option<Box<ChaCha8Rng>>; 3],
+    guide: Option<Box<dyn Guide>>,
 }
 
 impl Decisions {
-    /// The object that stands for the whole simulated network and disk in [`Search::touch`].
-    pub const WORLD: u64 = u64::MAX;
-
     /// Uniform choices drawn from `seed`.
     pub fn seeded(seed: u64) -> Decisions {
-        Decisions { seed, source: Source::Seed(Box::new(ChaCha8Rng::seed_from_u64(seed))), record: None }
+        Decisions { seed, ..Decisions::default() }
     }
 
-    /// The choices of an earlier run. `seed` still feeds the program's own `Rand`.
-    pub fn replaying(seed: u64, choices: Vec<u64>) -> Decisions {
-        Decisions { seed, source: Source::List { rest: choices.into_iter(), fits: true }, record: None }
-    }
-
-    /// The choices that `search` makes. `seed` still feeds the program's own `Rand`.
-    pub fn searching(seed: u64, search: Box<dyn Search>) -> Decisions {
-        Decisions { seed, source: Source::Search(search), record: None }
-    }
-
-    /// Keeps the choices made, for [`Decisions::replaying`].
-    pub fn recording(self) -> Decisions {
-        Decisions { record: Some(Vec::new()), ..self }
+    /// The choices that `guide` makes, and the rest from `seed`.
+    pub fn guided(seed: u64, guide: Box<dyn Guide>) -> Decisions {
+        Decisions { guide: Some(guide), ..Decisions::seeded(seed) }
     }
 
     pub fn seed(&self) -> u64 {
         self.seed
     }
 
-    pub fn recorded(&self) -> &[u64] {
-        self.record.as_deref().unwrap_or_default()
+    pub fn guide(&mut self) -> Option<&mut dyn Guide> {
+        self.guide.as_deref_mut()
     }
 
-    /// False once a replayed list has run out or held a choice that was not on offer; 0 is chosen in its place.
-    pub fn fits(&self) -> bool {
-        !matches!(self.source, Source::List { fits: false, .. })
+    /// Gives back the guide, which coerces to `Box<dyn Any>`.
+    pub fn take_guide(&mut self) -> Option<Box<dyn Guide>> {
+        self.guide.take()
     }
 
-    /// Whether anyone listens to [`Decisions::touch`].
-    pub fn is_search(&self) -> bool {
-        matches!(self.source, Source::Search(_))
+    /// Without a guide, which of `runnable` threads runs next.
+    pub fn thread(&mut self, runnable: usize) -> usize {
+        self.below(Stream::Threads, runnable as u64) as usize
     }
 
-    /// Gives back the search, which coerces to `Box<dyn Any>`.
-    pub fn into_search(self) -> Option<Box<dyn Search>> {
-        match self.source {
-            Source::Search(search) => Some(search),
-            _ => None,
-        }
-    }
-
-    /// The index of the thread that runs next.
-    pub fn thread(&mut self, runnable: Runnable<'_>) -> usize {
-        self.decide(runnable.len as u64, |search| search.thread(runnable) as u64) as usize
-    }
-
-    /// A number below `bound`, or 0.
+    /// A number below `bound`, or 0, for the simulation.
     pub fn draw(&mut self, what: Draw, bound: u64) -> u64 {
-        if bound < 2 { 0 } else { self.decide(bound, |search| search.draw(what, bound)) }
+        let guided = self.guide().filter(|_| bound > 1).and_then(|guide| guide.draw(what, bound));
+        guided.unwrap_or_else(|| self.below(Stream::Simulation, bound))
     }
 
-    /// Tells a search that the running thread used `object`.
-    pub fn touch(&mut self, object: u64) {
-        if let Source::Search(search) = &mut self.source {
-            search.touch(object);
+    /// Random bytes for the program.
+    pub fn fill(&mut self, bytes: &mut [u8]) {
+        self.stream(Stream::Program).fill_bytes(bytes);
+    }
+
+    /// Scales by hand, because a seed must give the same trace with every version of every library.
+    fn below(&mut self, stream: Stream, bound: u64) -> u64 {
+        if bound < 2 {
+            0
+        } else {
+            ((u128::from(self.stream(stream).next_u64()) * u128::from(bound)) >> 64) as u64
         }
     }
 
-    fn decide(&mut self, bound: u64, ask: impl FnOnce(&mut dyn Search) -> u64) -> u64 {
-        let choice = match &mut self.source {
-            Source::Search(search) => ask(search.as_mut()),
-            _ if bound < 2 => 0,
-            // Spelled out, because a seed must give the same trace with every version of every library.
-            Source::Seed(rng) => ((u128::from(rng.next_u64()) * u128::from(bound)) >> 64) as u64,
-            Source::List { rest, fits } => {
-                rest.next().filter(|&choice| choice < bound).unwrap_or_else(|| {
-                    *fits = false;
-                    0
-                })
-            }
-        };
-        if let (Some(record), 2..) = (&mut self.record, bound) {
-            record.push(choice);
-        }
-        choice
+    fn stream(&mut self, stream: Stream) -> &mut ChaCha8Rng {
+        self.streams[stream as usize].get_or_insert_with(|| {
+            let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
+            rng.set_stream(stream as u64);
+            Box::new(rng)
+        })
     }
 }

@@ -13,7 +13,7 @@ mod wake;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{io, time::Duration};
 
-pub use decisions::{Decisions, Draw, Runnable, Search};
+pub use decisions::{Decisions, Draw, Guide, Object, Pick, Turn};
 pub use interrupts::{Interrupt, Interrupts};
 pub use output::{Output, Stream};
 pub use wake::{Token, Watch, Watched};
@@ -45,6 +45,7 @@ pub struct World {
     pub interrupts: Arc<Interrupts>,
     pub args: Vec<String>,
     decisions: Arc<Mutex<Decisions>>,
+    guided: bool,
     outside: Outside,
 }
 
@@ -64,7 +65,7 @@ impl World {
         World::new(setup, Outside::Sim(sim::Sim::default()))
     }
 
-    fn new(setup: Setup, outside: Outside) -> World {
+    fn new(mut setup: Setup, outside: Outside) -> World {
         let interrupts = Arc::new(Interrupts::default());
         let output = Arc::new(Output::new(setup.capture, interrupts.clone()));
         World {
@@ -85,6 +86,20 @@ impl World {
         lock(&self.decisions)
     }
 
+    pub fn is_guided(&self) -> bool {
+        self.guided
+    }
+
+    /// Tells the guide, if there is one, that the running thread read or changed `object`.
+    #[inline]
+    pub fn touch(&self, object: Object, write: bool) {
+        if self.guided
+            && let Some(guide) = self.decisions().guide()
+        {
+            guide.touch(object, write);
+        }
+    }
+
     /// The time since the world began. Reading it here does not move a simulated clock.
     pub fn time(&self) -> Time {
         match &self.outside {
@@ -97,7 +112,10 @@ impl World {
     pub fn now(&self) -> Time {
         match &self.outside {
             Outside::Real(real) => real.time(),
-            Outside::Sim(sim) => sim.tick(),
+            Outside::Sim(sim) => {
+                self.touch(Object::Clock, true);
+                sim.tick()
+            }
         }
     }
 
