@@ -68,7 +68,9 @@ impl World {
     fn new(mut setup: Setup, outside: Outside) -> World {
         let interrupts = Arc::new(Interrupts::default());
         let output = Arc::new(Output::new(setup.capture, interrupts.clone()));
+        let guided = setup.decisions.guide().is_some();
         World {
+            guided,
             output,
             interrupts,
             args: setup.args,
