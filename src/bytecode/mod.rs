@@ -1,1 +1,5 @@
 //! From checked code to bytecode.
+
+pub mod ir;
+pub mod layout;
+pub mod lower;

@@ -1,0 +1,1 @@
+//! Sizes and offsets of types.

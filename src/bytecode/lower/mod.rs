@@ -1,0 +1,1 @@
+//! From checked code to IR.
