@@ -296,6 +296,12 @@ pub struct Segment {
     pub args: Vec<Type>,
 }
 
+impl From<Ident> for Path {
+    fn from(name: Ident) -> Path {
+        Path { segments: vec![Segment { name, args: Vec::new() }], span: name.span }
+    }
+}
+
 impl Path {
     /// The name, if the path is nothing more.
     pub fn as_name(&self) -> Option<Ident> {
@@ -584,6 +590,22 @@ impl BinaryOp {
             Ge => ">=",
             And => "&&",
             Or => "||",
+        }
+    }
+
+    /// Higher binds tighter.
+    pub fn precedence(self) -> u8 {
+        use BinaryOp::*;
+        match self {
+            Or => 1,
+            And => 2,
+            Eq | Ne | Lt | Le | Gt | Ge => 3,
+            BitOr => 4,
+            BitXor => 5,
+            BitAnd => 6,
+            Shl | Shr => 7,
+            Add | Sub | WrappingAdd | WrappingSub => 8,
+            Mul | Div | Rem | WrappingMul => 9,
         }
     }
 

@@ -1,17 +1,53 @@
 //! From text to a tree. Parsing always gives a tree, beside its errors, and knows nothing of what names mean.
 
 pub mod ast;
+mod braces;
+pub mod lexer;
+mod literal;
+mod parser;
 mod symbol;
+pub mod token;
 
 use super::diagnostic::Diagnostic;
-use super::source::{FileId, Sources};
+use super::source::{FileId, Flaw, Sources, Span};
 
 /// How deeply brackets, blocks and prefixes may nest (card §15).
 pub const MAX_NESTING: u32 = 256;
 
+/// Past this many errors a file is hardly kola, and the rest of it is not read.
+const MAX_ERRORS: usize = 50;
+
 /// Parses one file, and also reports a file that is too large or not UTF-8.
-pub fn parse(_sources: &Sources, file: FileId, _diagnostics: &mut Vec<Diagnostic>) -> ast::File {
-    ast::File { id: file, ..ast::File::default() }
+pub fn parse(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> ast::File {
+    let source = &sources[file];
+    if let Some(flaw) = source.flaw {
+        diagnostics.push(refusal(file, flaw));
+        return ast::File { id: file, damaged: true, ..ast::File::default() };
+    }
+    let (tree, mut errors) = parser::parse(file, &source.text);
+    errors.sort_by_key(|error| error.span.start);
+    if errors.len() > MAX_ERRORS {
+        errors.truncate(MAX_ERRORS);
+        errors[MAX_ERRORS - 1].notes.push(format!("this file has more errors than the {MAX_ERRORS} shown"));
+    }
+    diagnostics.append(&mut errors);
+    tree
+}
+
+fn refusal(file: FileId, flaw: Flaw) -> Diagnostic {
+    let start = Span::new(file, 0, 0);
+    match flaw {
+        Flaw::TooLarge => {
+            Diagnostic::error(15, start, "this file is larger than 64 MiB").help("split it into modules")
+        }
+        Flaw::Utf16 => Diagnostic::error(1, start, "this file is UTF-16, not UTF-8").help("save it as UTF-8"),
+        Flaw::InvalidUtf8(at, byte) => {
+            let replacement = Span::new(file, at, at + char::REPLACEMENT_CHARACTER.len_utf8() as u32);
+            Diagnostic::error(1, replacement, "this file is not valid UTF-8")
+                .here(format!("the byte 0x{byte:02x} is no character here"))
+                .help("save it as UTF-8")
+        }
+    }
 }
 
 /// The Markdown of a doc comment, without the slashes.
