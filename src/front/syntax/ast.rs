@@ -21,6 +21,8 @@ pub type Docs = Option<Span>;
 pub struct File {
     pub id: FileId,
     pub items: Vec<Item>,
+    /// A copy of each item that is declared inside a function, with the span of its block.
+    pub inner_items: Vec<(Span, Item)>,
     /// Every comment in order, docs and a `#!` line included.
     pub comments: Vec<Span>,
     /// Text between items was skipped, so a name that seems missing may be declared there.

@@ -143,7 +143,7 @@ impl Parser<'_> {
             while !p.eat(Kind::CloseBrace) && !p.is(Kind::End) {
                 let (first, start) = (p.at, p.span());
                 arms.push(p.arm().unwrap_or_else(|_| {
-                    p.recover(first, Kind::Comma);
+                    p.recover(first);
                     let span = p.since(start);
                     let pattern = Pattern { kind: PatternKind::Error, span };
                     Arm { pattern, guard: None, body: Expr { kind: ExprKind::Error, span }, span }
@@ -168,7 +168,8 @@ impl Parser<'_> {
         let span = self.since(start);
         if !self.eat(Kind::Comma) && !self.is(Kind::CloseBrace) && !body.is_block_like() {
             if self.is(Kind::Semicolon) {
-                let error = self.expectation("`,`").help("an arm is one expression; statements go in `{ … }`");
+                let error =
+                    self.expectation("`,`").help("an arm is one expression; statements go in `{ … }`");
                 return self.fail(error);
             }
             if !self.token(0).starts_line || self.is(Kind::Error) {
@@ -198,12 +199,15 @@ impl Parser<'_> {
         if has_bang {
             let bang = self.bump();
             let error = Diagnostic::error(4, start.to(bang), "`assert` is a statement and takes no `!`");
-            self.report(error.help("write `assert cond;` or `assert cond, \"why\";`; to negate, `assert !cond;`"));
+            self.report(
+                error.help("write `assert cond;` or `assert cond, \"why\";`; to negate, `assert !cond;`"),
+            );
             self.failures += 1;
         }
         let condition = Box::new(self.nested(Self::expr)?);
         if !has_bang && matches!(&condition.kind, ExprKind::Tuple(items) if items.len() == 2) {
-            let error = Diagnostic::error(4, condition.span, "`assert` takes no parentheses around its reason");
+            let error =
+                Diagnostic::error(4, condition.span, "`assert` takes no parentheses around its reason");
             return self.fail(error.help("write `assert cond, \"why\";`"));
         }
         let literal_follows = match self.peek(1) {

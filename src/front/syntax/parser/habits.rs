@@ -34,7 +34,9 @@ fn item_habit(word: &str) -> Option<(&'static str, &'static str)> {
         "func" | "def" | "function" => ("a function starts with `fn`", "write `fn name(a: A) -> R { … }`"),
         "trait" | "interface" => NO_TRAITS,
         "static" | "var" | "let" => NO_GLOBALS,
-        "mod" | "package" => ("a module needs no declaration", "each file is one: `use store::wal;` loads `store/wal.kl`"),
+        "mod" | "package" => {
+            ("a module needs no declaration", "each file is one: `use store::wal;` loads `store/wal.kl`")
+        }
         "import" => ("an import starts with `use`", "write `use std::log;`"),
         "class" => ("kola has no classes", "declare a `struct`, and its methods in an `impl`"),
         "macro_rules" => ("kola has no macros", "write a function, generic if need be"),
@@ -44,7 +46,9 @@ fn item_habit(word: &str) -> Option<(&'static str, &'static str)> {
 
 fn macro_help(name: &str) -> &'static str {
     match name {
-        "println" | "print" => "write `sys.out.println(f\"x is {x}\")`, or `log::info(…)` after `use std::log;`",
+        "println" | "print" => {
+            "write `sys.out.println(f\"x is {x}\")`, or `log::info(…)` after `use std::log;`"
+        }
         "eprintln" | "eprint" => "write `sys.err.println(f\"x is {x}\")`, or `dbg(x)` while debugging",
         "format" => "write an f-string: `f\"x is {x}\"`",
         "write" | "writeln" => "append an f-string: `out.push_str(f\"x is {x}\")`",
@@ -65,7 +69,9 @@ impl Parser<'_> {
     pub(super) fn skip_attributes(&mut self) {
         while self.is(Kind::Hash) {
             let open = 1 + usize::from(self.peek(1) == Kind::Bang);
-            let Some(close) = self.closer(open).filter(|_| self.peek(open) == Kind::OpenBracket) else { return };
+            let Some(close) = self.closer(open).filter(|_| self.peek(open) == Kind::OpenBracket) else {
+                return;
+            };
             let help = match self.word(open + 1) {
                 "derive" => "remove it: cloning, comparing, hashing and formatting need no deriving",
                 "test" | "cfg" => "a test is an item of its own, in any file: `test name() { … }`",
@@ -93,7 +99,9 @@ impl Parser<'_> {
             _ if self.peek(1) != Kind::Fn => return,
             "async" => NO_ASYNC,
             "unsafe" => NO_UNSAFE,
-            "const" => ("kola has no `const fn`", "a constant is made of literals, operators and other constants"),
+            "const" => {
+                ("kola has no `const fn`", "a constant is made of literals, operators and other constants")
+            }
             _ => return,
         };
         let span = self.bump().to(self.span().before());
@@ -108,7 +116,9 @@ impl Parser<'_> {
     pub(super) fn foreign_item<T>(&mut self) -> Parsed<T> {
         let error = match item_habit(self.word(0)) {
             Some(answer) => habit(self.span(), answer),
-            None if self.is(Kind::Hash) => habit(self.span(), ("unexpected `#`", "a comment starts with `//`")),
+            None if self.is(Kind::Hash) => {
+                habit(self.span(), ("unexpected `#`", "a comment starts with `//`"))
+            }
             None => Diagnostic { span: self.span(), ..self.expectation("an item") }
                 .help("a file holds `fn`, `struct`, `enum`, `impl`, `const`, `type`, `use` and `test` items"),
         };
@@ -124,7 +134,10 @@ impl Parser<'_> {
         if !self.is_word("where") {
             return Ok(());
         }
-        self.fail(habit(self.span(), ("kola has no `where`", "bounds go in the brackets: `[T: Data + Send]`")))
+        self.fail(habit(
+            self.span(),
+            ("kola has no `where`", "bounds go in the brackets: `[T: Data + Send]`"),
+        ))
     }
 
     /// Refuses `fn f() T {` and `fn f(): T {`.
@@ -154,14 +167,20 @@ impl Parser<'_> {
     pub(super) fn at_foreign_type(&self) -> bool {
         matches!(
             (self.word(0), self.peek(1)),
-            ("dyn" | "chan", Kind::Name) | ("map", Kind::OpenBracket) | ("func" | "Fn" | "FnMut" | "FnOnce", Kind::OpenParen)
+            ("dyn" | "chan", Kind::Name)
+                | ("map", Kind::OpenBracket)
+                | ("func" | "Fn" | "FnMut" | "FnOnce", Kind::OpenParen)
         )
     }
 
     pub(super) fn foreign_type<T>(&mut self) -> Parsed<T> {
         let help = match (self.word(0), self.peek(1)) {
-            ("Fn" | "FnMut" | "FnOnce" | "func", _) => "a function's type is written `fn(A, B) -> R !{effects}`",
-            ("dyn" | "impl", _) if self.word(1).starts_with("Fn") => return self.fail(habit(self.span(), NO_CLOSURES)),
+            ("Fn" | "FnMut" | "FnOnce" | "func", _) => {
+                "a function's type is written `fn(A, B) -> R !{effects}`"
+            }
+            ("dyn" | "impl", _) if self.word(1).starts_with("Fn") => {
+                return self.fail(habit(self.span(), NO_CLOSURES));
+            }
             ("dyn" | "impl", _) => return self.fail(habit(self.span(), NO_TRAITS)),
             ("chan", _) => "a channel has two ends, `Tx[T]` and `Rx[T]`",
             ("map", _) => "a map's type is written `Map[K, V]`",
@@ -199,7 +218,8 @@ impl Parser<'_> {
     /// Reads `<A, B>` as if it were `[A, B]`.
     pub(super) fn angle_list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let start = self.span();
-        let answer = ("generics use square brackets", "write `Vec[u8]`, `fn first[T](…)` and `parse[u64](text)`");
+        let answer =
+            ("generics use square brackets", "write `Vec[u8]`, `fn first[T](…)` and `parse[u64](text)`");
         let mut error = habit(start, answer);
         let open = usize::from(self.is(Kind::Colons));
         if let Some(close) = self.angles_close(open) {
@@ -268,7 +288,7 @@ impl Parser<'_> {
             let pattern = Pattern { kind: PatternKind::Tuple(patterns), span: start };
             // What Go's right side means here is anyone's guess.
             self.failures += 1;
-            self.recover(first, Kind::Semicolon);
+            self.recover(first);
             let value = Some(Expr { kind: ExprKind::Error, span });
             return Ok(Some(StmtKind::Let(Box::new(Let { pattern, ty: None, value, otherwise: None }))));
         }
@@ -278,7 +298,9 @@ impl Parser<'_> {
                 "kola has no `go` statement",
                 "`sys.spawn(f, a, b)` runs `f(a, b)` in a thread that you `join`; in a `nursery n in sys { … }`, write `n.start(f, a, b)`",
             ),
-            ("var", Kind::Name) => ("a variable is declared with `let`", "write `let mut name: Type = value;`"),
+            ("var", Kind::Name) => {
+                ("a variable is declared with `let`", "write `let mut name: Type = value;`")
+            }
             ("switch", _) => ("kola has `match`, not `switch`", "write `match value { 1 => …, _ => … }`"),
             ("select", Kind::OpenBrace) => ("kola has no `select`", macro_help("select")),
             ("elif" | "elsif", _) => ("kola has no `elif`", "write `else if`"),
@@ -306,7 +328,9 @@ impl Parser<'_> {
             (Kind::Name | Kind::Underscore, Kind::Comma) => {
                 "write `for item in &items`, `for i in 0..items.len` or `for (key, value) in &map`"
             }
-            (Kind::Name, Kind::Op(op)) if op.is_comparison() => "a loop with a condition is `while cond { … }`",
+            (Kind::Name, Kind::Op(op)) if op.is_comparison() => {
+                "a loop with a condition is `while cond { … }`"
+            }
             _ => return Ok(()),
         };
         self.fail(habit(self.span(), ("`for` is always `for pattern in source`", help)))
@@ -316,7 +340,9 @@ impl Parser<'_> {
 
     pub(super) fn refuse_foreign_operator(&mut self) -> Parsed<()> {
         let doubled = self.is_joined(0) && self.peek(1) == self.kind();
-        let ends = |ahead| self.peek(ahead) == Kind::Semicolon || self.peek(ahead).closes() || self.token(ahead).starts_line;
+        let ends = |ahead| {
+            self.peek(ahead) == Kind::Semicolon || self.peek(ahead).closes() || self.token(ahead).starts_line
+        };
         let answer = match self.kind() {
             Kind::PLUS if doubled => ("kola has no `++`", "write `x += 1`"),
             Kind::MINUS if doubled && ends(2) => ("kola has no `--`", "write `x -= 1`"),
@@ -325,7 +351,9 @@ impl Parser<'_> {
             Kind::Op(BinaryOp::Eq | BinaryOp::Ne) if self.is_joined(0) && self.peek(1) == Kind::Assign => {
                 ("kola has no `===` or `!==`", "write `==` or `!=`")
             }
-            Kind::Colon if self.at_walrus(0) => ("kola has no `:=`", "write `let name = value;` as a statement"),
+            Kind::Colon if self.at_walrus(0) => {
+                ("kola has no `:=`", "write `let name = value;` as a statement")
+            }
             Kind::Name if self.word(0) == "and" => ("kola has no `and`", "write `&&`"),
             Kind::Name if self.word(0) == "or" => ("kola has no `or`", "write `||`"),
             _ => return Ok(()),
@@ -351,13 +379,17 @@ impl Parser<'_> {
                 return Ok(Some(Expr { kind: ExprKind::Error, span: self.since(start) }));
             }
             (Kind::BAR | Kind::BARS, "move") => NO_CLOSURES,
-            (Kind::OpenParen, "func") if self.peek(2) == Kind::CloseParen && self.peek(3) == Kind::OpenBrace => {
+            (Kind::OpenParen, "func")
+                if self.peek(2) == Kind::CloseParen && self.peek(3) == Kind::OpenBrace =>
+            {
                 if !self.structs_allowed {
                     return Ok(None);
                 }
                 NO_CLOSURES
             }
-            (Kind::OpenBrace | Kind::Name, "async") | (Kind::Name, "await") if self.structs_allowed => NO_ASYNC,
+            (Kind::OpenBrace | Kind::Name, "async") | (Kind::Name, "await") if self.structs_allowed => {
+                NO_ASYNC
+            }
             (Kind::OpenBrace, "unsafe") if self.structs_allowed => NO_UNSAFE,
             (Kind::Name, "not") => ("kola has no `not`", "write `!`"),
             (Kind::OpenBrace, "nursery") if self.structs_allowed => {
@@ -373,9 +405,13 @@ impl Parser<'_> {
             Kind::BAR | Kind::BARS if self.tokens[self.at - 1].kind != Kind::CloseBrace => NO_CLOSURES,
             Kind::Fn if self.peek(1) == Kind::OpenParen => NO_CLOSURES,
             Kind::LESS if self.peek(1) == Kind::MINUS => NO_ARROW,
-            Kind::Underscore if self.peek(1) == Kind::Assign => ("`_` is not a variable", "write `let _ = …;`"),
+            Kind::Underscore if self.peek(1) == Kind::Assign => {
+                ("`_` is not a variable", "write `let _ = …;`")
+            }
             Kind::Hash => ("unexpected `#`", "a comment starts with `//`"),
-            Kind::Dot if self.peek(1) == Kind::Number => ("a number starts with a digit", "write `0.5`, not `.5`"),
+            Kind::Dot if self.peek(1) == Kind::Number => {
+                ("a number starts with a digit", "write `0.5`, not `.5`")
+            }
             Kind::Op(_) | Kind::As if self.tokens[self.at - 1].kind == Kind::CloseBrace => {
                 let help = "the block before it ended the statement; put that expression in parentheses";
                 let error = self.expectation("an expression").help(help);

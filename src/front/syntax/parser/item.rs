@@ -16,7 +16,7 @@ impl Parser<'_> {
     /// Up to the end of the file, or the brace that closes an `impl`.
     pub(super) fn items(&mut self, home: Home) -> Vec<Item> {
         let mut items = Vec::new();
-        while !self.is(Kind::End) && !(home == Home::Impl && self.is(Kind::CloseBrace)) {
+        while !self.is(Kind::End) && (home == Home::File || !self.is(Kind::CloseBrace)) {
             self.item_errors = self.errors.len();
             let (start, first_error) = (self.at, self.errors.len());
             items.extend(self.item(home));
@@ -78,14 +78,14 @@ impl Parser<'_> {
 
     /// Skips a broken item, and whatever follows it that cannot start one.
     fn skip_item(&mut self, first: usize) {
-        self.recover(first, Kind::Semicolon);
+        self.recover(first);
         let in_block = self.depth > 1 || self.is(Kind::CloseBrace);
         while !in_block && !self.at_item() && !self.at_foreign_item() && !self.is_word("test") {
             if matches!(self.kind(), Kind::End | Kind::CloseBrace) {
                 break;
             }
             self.damaged = true;
-            self.recover(self.at, Kind::Semicolon);
+            self.recover(self.at);
         }
     }
 
@@ -158,7 +158,8 @@ impl Parser<'_> {
         let failures = self.failures;
         let body = self.block()?;
         let repaired = self.repairs.front().is_some_and(|repair| repair.offset < self.span().start.max(1));
-        function.damaged = self.failures > failures || repaired || self.is(Kind::End) && !self.repairs.is_empty();
+        function.damaged =
+            self.failures > failures || repaired || self.is(Kind::End) && !self.repairs.is_empty();
         function.body = Some(body);
         Ok(())
     }
@@ -180,7 +181,17 @@ impl Parser<'_> {
         })?;
         let (result, row) = self.result_and_row()?;
         let signature = self.since(start);
-        Ok(Box::new(Function { name, generics, receiver, params, result, row, signature, body: None, damaged: false }))
+        Ok(Box::new(Function {
+            name,
+            generics,
+            receiver,
+            params,
+            result,
+            row,
+            signature,
+            body: None,
+            damaged: false,
+        }))
     }
 
     fn receiver(&mut self) -> Parsed<Option<Receiver>> {
@@ -269,7 +280,8 @@ impl Parser<'_> {
         let (name, generics) = (self.type_name()?, self.generics()?);
         if matches!(self.kind(), Kind::OpenParen | Kind::Semicolon) {
             let help = format!("write `struct {0} {{ value: T }}`, or `struct {0} {{}}` for none", name.name);
-            return self.fail(Diagnostic::error(1, self.span(), "a struct has named fields in braces").help(help));
+            return self
+                .fail(Diagnostic::error(1, self.span(), "a struct has named fields in braces").help(help));
         }
         Ok(Struct { resource, name, generics, fields: self.braced(Self::field)? })
     }
@@ -352,7 +364,8 @@ impl Parser<'_> {
         let start = self.bump();
         if self.peek(1) == Kind::Struct {
             let help = format!("write `struct {} {{ field: Type }}`", self.word(0));
-            return self.fail(Diagnostic::error(1, start, "`type` only gives a type another name").help(help));
+            return self
+                .fail(Diagnostic::error(1, start, "`type` only gives a type another name").help(help));
         }
         let (name, generics) = (self.type_name()?, self.generics()?);
         self.expect(Kind::Assign, "`=`")?;

@@ -13,7 +13,7 @@ mod types;
 
 use std::collections::VecDeque;
 
-use super::ast::{Docs, File, Ident, Symbol};
+use super::ast::{Docs, File, Ident, Item, Symbol};
 use super::braces::{self, Repair};
 use super::token::{Kind, Token};
 use super::{MAX_ERRORS, MAX_NESTING, lexer};
@@ -28,6 +28,7 @@ pub fn parse(file: FileId, text: &str) -> (File, Vec<Diagnostic>) {
         tokens,
         at: 0,
         comments,
+        inner_items: Vec::new(),
         repairs,
         depth: 0,
         structs_allowed: true,
@@ -39,7 +40,16 @@ pub fn parse(file: FileId, text: &str) -> (File, Vec<Diagnostic>) {
     let items = parser.items(item::Home::File);
     parser.report_repairs(parser.errors.len());
     lexical.append(&mut parser.errors);
-    (File { id: file, items, comments: parser.comments, damaged: parser.damaged }, lexical)
+    (
+        File {
+            id: file,
+            items,
+            inner_items: parser.inner_items,
+            comments: parser.comments,
+            damaged: parser.damaged,
+        },
+        lexical,
+    )
 }
 
 /// Proof that an error has been reported.
@@ -54,6 +64,7 @@ struct Parser<'a> {
     tokens: Vec<Token>,
     at: usize,
     comments: Vec<Span>,
+    inner_items: Vec<(Span, Item)>,
     repairs: VecDeque<Repair>,
     depth: u32,
     /// False where a `{` after a path starts a block, as in the condition of an `if`.
@@ -162,7 +173,8 @@ impl<'a> Parser<'a> {
         }
         let word = self.word(0);
         if !matches!(Kind::of_word(word), Kind::Name | Kind::Underscore) && !self.token(0).starts_line {
-            let error = Diagnostic::error(1, self.span(), format!("expected {what}, found the keyword `{word}`"));
+            let error =
+                Diagnostic::error(1, self.span(), format!("expected {what}, found the keyword `{word}`"));
             return self.fail(error.help(format!("choose another name, such as `{word}_`")));
         }
         self.expected(what)
@@ -176,7 +188,13 @@ impl<'a> Parser<'a> {
             let text = &self.text[comment.range()];
             text.starts_with("///") && !text.starts_with("////")
         };
-        before.iter().rev().take_while(|comment| comment.start >= from).filter(is_doc).copied().reduce(Span::to)
+        before
+            .iter()
+            .rev()
+            .take_while(|comment| comment.start >= from)
+            .filter(is_doc)
+            .copied()
+            .reduce(Span::to)
     }
 
     /// Parses one level further in.
@@ -185,7 +203,7 @@ impl<'a> Parser<'a> {
             return self.refuse_nesting();
         }
         self.depth += 1;
-        let parsed = parse(self);
+        let parsed = stacker::maybe_grow(128 << 10, 4 << 20, || parse(self));
         self.depth -= 1;
         parsed
     }
@@ -231,7 +249,11 @@ impl<'a> Parser<'a> {
         }
         if close == Kind::CloseBrace && self.is(Kind::Semicolon) {
             let span = self.bump();
-            self.report_once(Diagnostic::error(1, span, "expected `,`, found `;`").fix("Write `,`", span, ","));
+            self.report_once(Diagnostic::error(1, span, "expected `,`, found `;`").fix(
+                "Write `,`",
+                span,
+                ",",
+            ));
             return Ok(());
         }
         let closer = match close {
@@ -278,7 +300,8 @@ impl<'a> Parser<'a> {
 
     fn report_missing(&mut self, mark: &str) {
         let gap = self.gap();
-        let error = Diagnostic::error(1, gap, format!("expected `{mark}`")).here(format!("add `{mark}` here"));
+        let error =
+            Diagnostic::error(1, gap, format!("expected `{mark}`")).here(format!("add `{mark}` here"));
         self.report(error.fix(format!("Add `{mark}`"), gap, mark));
     }
 
@@ -338,17 +361,19 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Skips the rest of the statement, arm or item that starts at token `start`: through its `end` mark, or
-    /// up to the next line that is indented no further, or up to the brace that closes its block.
-    fn recover(&mut self, start: usize, end: Kind) {
+    /// Skips the rest of the statement, arm or item that starts at token `start`: up to the next line
+    /// that is indented no further, or the brace that closes its block.
+    fn recover(&mut self, start: usize) {
         let failed_at = self.at.max(start + 1);
         let indent = |token: Token| braces::indentation(self.text, token.start);
         let own_indent = indent(self.tokens[start]);
         let (mut braces, mut brackets) = (0usize, 0usize);
         for at in start..self.tokens.len() {
             let token = self.tokens[at];
-            let continues = token.kind.closes() || matches!(token.kind, Kind::Else | Kind::OpenBrace | Kind::Dot);
-            let is_next = || at >= failed_at && token.starts_line && !continues && indent(token) <= own_indent;
+            let continues =
+                token.kind.closes() || matches!(token.kind, Kind::Else | Kind::OpenBrace | Kind::Dot);
+            let is_next =
+                || at >= failed_at && token.starts_line && !continues && indent(token) <= own_indent;
             if token.kind == Kind::End || (braces == 0 && (token.kind == Kind::CloseBrace || is_next())) {
                 self.at = at;
                 return;
@@ -358,12 +383,14 @@ impl<'a> Parser<'a> {
                 Kind::CloseBrace => braces -= 1,
                 Kind::OpenParen | Kind::OpenBracket => brackets += 1,
                 Kind::CloseParen | Kind::CloseBracket => brackets = brackets.saturating_sub(1),
-                kind if kind == end && braces == 0 && brackets == 0 && at + 1 >= failed_at => {
-                    // What follows on this line or further in may belong to the same mistake.
-                    if self.tokens[at + 1].kind == Kind::Let {
-                        self.at = at + 1;
-                        return;
-                    }
+                // Anything else on this line, or further in, may belong to the same mistake.
+                Kind::Semicolon
+                    if braces + brackets == 0
+                        && at + 1 >= failed_at
+                        && self.tokens[at + 1].kind == Kind::Let =>
+                {
+                    self.at = at + 1;
+                    return;
                 }
                 _ => {}
             }

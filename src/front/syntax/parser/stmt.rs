@@ -25,7 +25,13 @@ impl Parser<'_> {
                 Some(Stmt { kind: StmtKind::Expr { expr, .. }, .. }) => Some(Box::new(expr)),
                 _ => None,
             };
-            Ok(Block { stmts, tail, span: p.since(start) })
+            let span = p.since(start);
+            for stmt in &stmts {
+                if let StmtKind::Item(item) = &stmt.kind {
+                    p.inner_items.push((span, Item::clone(item)));
+                }
+            }
+            Ok(Block { stmts, tail, span })
         })
     }
 
@@ -37,8 +43,11 @@ impl Parser<'_> {
             StmtKind::Item(Box::new(item))
         } else {
             self.statement().unwrap_or_else(|_| {
-                self.recover(first, Kind::Semicolon);
-                StmtKind::Expr { expr: Expr { kind: ExprKind::Error, span: self.since(start) }, semicolon: false }
+                self.recover(first);
+                StmtKind::Expr {
+                    expr: Expr { kind: ExprKind::Error, span: self.since(start) },
+                    semicolon: false,
+                }
             })
         };
         stmts.push(Stmt { kind, span: self.since(start) });
@@ -86,7 +95,7 @@ impl Parser<'_> {
     pub(super) fn let_rest(&mut self, first: usize, pattern: Pattern) -> StmtKind {
         let mut binding = Box::new(Let { pattern, ty: None, value: None, otherwise: None });
         if self.let_parts(&mut binding).is_err() {
-            self.recover(first, Kind::Semicolon);
+            self.recover(first);
             binding.value.get_or_insert(Expr { kind: ExprKind::Error, span: self.gap() });
         }
         StmtKind::Let(binding)
