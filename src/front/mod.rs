@@ -1,8 +1,89 @@
 //! From source text to checked code.
+//!
+//! `check` loads a program through a `Loader` and checks all of the user's code. The bodies of std
+//! are checked only when they are asked for. Nothing here knows of bytecode, the VM or the OS.
 
 pub mod diagnostic;
+pub mod resolve;
 pub mod source;
 pub mod syntax;
+pub mod types;
 
 pub use diagnostic::{Diagnostic, Level};
+pub use resolve::{FnId, Loader, ModuleId, SourceText};
 pub use source::{FileId, Sources, Span};
+pub use types::Types;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Refuse every call that needs a scheduler or a heap (card §15).
+    pub freestanding: bool,
+    /// Load all of std and check it as if it were the user's.
+    pub all_of_std: bool,
+    /// Fill `Checked::bodies` and `Checked::mentions`.
+    pub for_editor: bool,
+}
+
+/// A program and what is wrong with it. Only one without errors may be compiled.
+pub struct Checked {
+    /// It also holds the `sources`.
+    pub types: Types,
+    /// In the order of their places. A program with errors has no warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The `main` of the first root.
+    pub main: Option<FnId>,
+    /// The tests of the roots, in written order.
+    pub tests: Vec<FnId>,
+    /// The typed tree of each of the user's functions, with or without mistakes.
+    pub bodies: Vec<types::tree::Body>,
+    pub mentions: Vec<types::Mention>,
+}
+
+/// Checks the files `roots`, given by their keys, and all that they import.
+pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
+    let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
+    let items = resolve::resolve(roots, loader, options.all_of_std, &mut sources, &mut diagnostics);
+    let types = Types::new(items, sources, options.for_editor);
+    let is_checked = |module| options.all_of_std || !types.module(module).is_std;
+    types.check_items(is_checked);
+
+    let mut bodies = Vec::new();
+    for function in types.function_ids().filter(|&id| is_checked(types.function(id).head.module)) {
+        let Some((body, _sound)) = types.check_body(function, options.freestanding) else { continue };
+        if options.for_editor {
+            bodies.push(body);
+        }
+    }
+
+    diagnostics.extend(types.take_diagnostics());
+    if diagnostics.iter().any(Diagnostic::is_error) {
+        diagnostics.retain(Diagnostic::is_error);
+    } else {
+        let modules = (0..types.modules.len()).map(ModuleId::new).filter(|&module| is_checked(module));
+        diagnostics.extend(modules.flat_map(|module| types.unused_imports(module)));
+    }
+    diagnostics.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
+    diagnostics.dedup_by(|a, b| a.span == b.span && a.message == b.message);
+
+    let is_test = |&id: &FnId| {
+        types.function(id).test.is_some() && types.roots.contains(&types.function(id).head.module)
+    };
+    let tests = types.function_ids().filter(is_test).collect();
+    let main = types.roots.first().and_then(|&root| types.main_of(root));
+    Checked { mentions: types.take_mentions(), types, diagnostics, main, tests, bodies }
+}
+
+impl Checked {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.types.sources
+    }
+}
+
+/// Runs one level of a recursion that the input may make very deep, on a new stack if need be.
+pub fn deep<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 8 << 20, level)
+}

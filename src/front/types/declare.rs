@@ -1,0 +1,279 @@
+//! The generics, fields and signatures of items, each worked out when it is first asked for.
+
+use std::cell::Cell;
+
+use super::written::{Elided, Meaning, Reader, Scope};
+use super::*;
+use crate::front::deep;
+use crate::front::resolve::{AliasId, ImplId, declared_twice, nearest};
+use crate::front::syntax::ast::{self, GenericKind, Ident, ReceiverKind, Symbol};
+
+/// A value that may turn out to depend on itself, with whether it has been started on.
+pub(super) type Guarded<T> = (Cell<bool>, OnceCell<T>);
+
+pub(super) struct Declared {
+    adt_scopes: Vec<OnceCell<Scope>>,
+    variants: Vec<OnceCell<Vec<Variant>>>,
+    impl_scopes: Vec<OnceCell<Scope>>,
+    signatures: Vec<OnceCell<(Signature, Scope)>>,
+    aliases: Vec<Guarded<(Generics, Ty)>>,
+    /// Bounds on the arguments of written types, which cannot be checked while fields are being read.
+    pub unchecked_bounds: RefCell<Vec<(Ty, Bounds, Span, AdtId)>>,
+}
+
+impl Declared {
+    pub fn new(items: &Items) -> Declared {
+        Declared {
+            adt_scopes: vec![OnceCell::new(); items.adts.len()],
+            variants: vec![OnceCell::new(); items.adts.len()],
+            impl_scopes: vec![OnceCell::new(); items.impls.len()],
+            signatures: vec![OnceCell::new(); items.functions.len()],
+            aliases: vec![Default::default(); items.aliases.len()],
+            unchecked_bounds: RefCell::default(),
+        }
+    }
+}
+
+/// As `get_or_init`, but an array's length may lead `make` back here; it reports that cycle itself.
+fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = deep(make);
+        cell.get_or_init(|| value)
+    })
+}
+
+impl Types {
+    fn declare_generics(&self, scope: &mut Scope, written: &[ast::Generic]) {
+        for generic in written {
+            let name = generic.name;
+            if let Some((first, _)) = scope.find(name.name) {
+                self.report(declared_twice(name, first.span));
+            }
+            let generics = &mut scope.generics;
+            let meaning = match generic.kind {
+                GenericKind::Type => {
+                    let bounds =
+                        generic.bounds.iter().fold(Bounds::NONE, |all, &b| all | self.bound(scope.module, b));
+                    generics.types.push(TypeParam { name: name.name, bounds });
+                    Meaning::Type(
+                        self.intern(TyKind::Param { index: generics.types.len() as u32 - 1, bounds }),
+                    )
+                }
+                GenericKind::Region => {
+                    if let Some(bound) = generic.bounds.first() {
+                        let error = Diagnostic::error(
+                            3,
+                            bound.span,
+                            format!("the region `{}` takes no bounds", name.name),
+                        );
+                        self.report(error.help("a type parameter's name starts with a capital"));
+                    }
+                    generics.regions.push(name.name);
+                    Meaning::Region(Region::Param(generics.regions.len() as u32 - 1))
+                }
+                GenericKind::Effect if generics.rows.len() == u16::BITS as usize => {
+                    self.report(Diagnostic::error(
+                        15,
+                        name.span,
+                        "an item may have at most 16 effect variables",
+                    ));
+                    Meaning::Row(0)
+                }
+                GenericKind::Effect => {
+                    generics.rows.push(name.name);
+                    Meaning::Row(1 << (generics.rows.len() - 1))
+                }
+            };
+            scope.names.push((name, meaning));
+        }
+    }
+
+    fn bound(&self, module: ModuleId, name: Ident) -> Bounds {
+        let in_std = self.module(module).is_std;
+        match name.name.as_str() {
+            "Data" => Bounds::DATA,
+            "Plain" => Bounds::PLAIN,
+            "Send" => Bounds::SEND,
+            "Int" if in_std => Bounds::INT,
+            "Float" if in_std => Bounds::FLOAT,
+            other => {
+                let error = Diagnostic::error(3, name.span, format!("there is no bound `{other}`"))
+                    .note("the bounds are `Data`, `Plain` and `Send`");
+                self.report(match nearest(other, ["Data", "Plain", "Send"]) {
+                    Some(near) => error.suggest(name.span, near),
+                    None => error.help(habits::for_bound(other)),
+                });
+                if other == "Copy" { Bounds::PLAIN } else { Bounds::DATA }
+            }
+        }
+    }
+
+    fn adt_scope(&self, id: AdtId) -> &Scope {
+        once(&self.declared.adt_scopes[id.index()], || {
+            let adt = self.adt(id);
+            let mut scope = Scope::new(adt.head.module);
+            self.declare_generics(&mut scope, &adt.generics);
+            let mut args = Args::default();
+            for (_, meaning) in &scope.names {
+                match *meaning {
+                    Meaning::Type(ty) => args.types.push(ty),
+                    Meaning::Region(region) => args.regions.push(region),
+                    Meaning::Row(params) => args.rows.push(Row { params, ..Row::default() }),
+                }
+            }
+            scope.self_ty = Some(self.intern(TyKind::Adt(id, args)));
+            scope
+        })
+    }
+
+    pub fn adt_generics(&self, adt: AdtId) -> &Generics {
+        &self.adt_scope(adt).generics
+    }
+
+    /// A struct or enum applied to its own parameters.
+    pub fn adt_self_ty(&self, adt: AdtId) -> Ty {
+        self.adt_scope(adt).self_ty.unwrap_or(Ty::ERROR)
+    }
+
+    /// A struct has exactly one.
+    pub fn variants(&self, adt: AdtId) -> &[Variant] {
+        once::<Vec<_>>(&self.declared.variants[adt.index()], || {
+            let mut scope = self.adt_scope(adt).clone();
+            let adt = self.adt(adt);
+            let mut read = |ty| Reader::new(self, &mut scope, Elided::RefusedInItem).ty(ty);
+            let mut variants = Vec::with_capacity(adt.variants.len());
+            for variant in &adt.variants {
+                let (form, fields) = match &variant.payload {
+                    ast::Payload::Unit => (Form::Unit, Vec::new()),
+                    ast::Payload::Tuple(types) => {
+                        let fields = types.iter().enumerate().map(|(index, ty)| Field {
+                            name: Symbol::new(itoa::Buffer::new().format(index)),
+                            span: ty.span,
+                            public: true,
+                            ty: read(ty),
+                        });
+                        (Form::Tuple, fields.collect())
+                    }
+                    ast::Payload::Struct(fields) => {
+                        self.refuse_repeats(fields.iter().map(|field| field.name));
+                        let fields = fields.iter().map(|field| Field {
+                            name: field.name.name,
+                            span: field.name.span,
+                            public: field.public || adt.is_enum,
+                            ty: read(&field.ty),
+                        });
+                        (Form::Named, fields.collect())
+                    }
+                };
+                variants.push(Variant { name: variant.name.name, span: variant.name.span, form, fields });
+            }
+            variants
+        })
+    }
+
+    fn refuse_repeats(&self, names: impl Iterator<Item = Ident>) {
+        let mut seen = FxHashMap::default();
+        for name in names {
+            if let Some(first) = seen.insert(name.name, name.span) {
+                self.report(declared_twice(name, first));
+            }
+        }
+    }
+
+    /// `None` if the alias stands for itself, which is reported at `used_at`.
+    pub(super) fn alias(&self, id: AliasId, used_at: Span) -> Option<&(Generics, Ty)> {
+        let alias = &self.aliases[id.index()];
+        let (started, cell) = &self.declared.aliases[id.index()];
+        if started.replace(true) && cell.get().is_none() {
+            let error = Diagnostic::error(
+                3,
+                used_at,
+                format!("the alias `{}` stands for itself", alias.head.name.name),
+            );
+            self.report(error.help("a recursive type is a struct or an enum"));
+            return None;
+        }
+        Some(once(cell, || {
+            let mut scope = Scope::new(alias.head.module);
+            self.declare_generics(&mut scope, &alias.ast.generics);
+            let ty = Reader::new(self, &mut scope, Elided::RefusedInItem).any_ty(&alias.ast.ty);
+            (scope.generics, ty)
+        }))
+    }
+
+    pub(super) fn impl_scope(&self, id: ImplId) -> &Scope {
+        once(&self.declared.impl_scopes[id.index()], || {
+            let block = &self.impls[id.index()];
+            let mut scope = Scope::new(block.module);
+            self.declare_generics(&mut scope, &block.generics);
+            scope.self_ty = Some(Reader::new(self, &mut scope, Elided::NewParam).any_ty(&block.ty));
+            scope
+        })
+    }
+
+    pub fn signature(&self, function: FnId) -> &Signature {
+        &self.declared_fn(function).0
+    }
+
+    pub(super) fn declared_fn(&self, id: FnId) -> &(Signature, Scope) {
+        once(&self.declared.signatures[id.index()], || {
+            let function = self.function(id);
+            let ast = &function.ast;
+            let mut scope = match function.owner {
+                Some(owner) => self.impl_scope(owner).clone(),
+                None => Scope::new(function.head.module),
+            };
+            let (impl_types, self_ty) = (scope.generics.types.len(), scope.self_ty);
+            self.declare_generics(&mut scope, &ast.generics);
+            let mut reader = Reader::new(self, &mut scope, Elided::NewParam);
+            let mut params = Vec::with_capacity(ast.params.len() + 1);
+            params.extend(ast.receiver.as_ref().map(|receiver| self.receiver(&mut reader, receiver)));
+            let lent_receiver = reader.met.first().copied();
+            params.extend(ast.params.iter().map(|param| reader.ty(&param.ty)));
+            if let Some(region) = lent_receiver {
+                reader.met = vec![region];
+            } else if params.iter().any(|&param| self.mentions(param).contains(Mentions::ERROR)) {
+                reader.met = vec![Region::Erased];
+            }
+            reader.elide_in_result();
+            let result = ast.result.as_ref().map_or(Ty::UNIT, |result| reader.ty(result));
+            let mut full = reader.row(ast.row.as_ref());
+            if function.test.is_some() {
+                full.row = Row::of(Effects::ALL);
+            }
+            let signature = Signature {
+                generics: scope.generics.clone(),
+                impl_types,
+                params,
+                result,
+                row: full.row,
+                arenas: full.arenas,
+                exempt: full.exempt,
+                self_ty,
+            };
+            (signature, scope)
+        })
+    }
+
+    fn receiver(&self, reader: &mut Reader, receiver: &ast::Receiver) -> Ty {
+        let Some(owner) = reader.scope.self_ty else {
+            let error = Diagnostic::error(1, receiver.span, "only a method takes `self`");
+            self.report(error.help("put the function in an `impl` of its type"));
+            return Ty::ERROR;
+        };
+        let mutability = match receiver.kind {
+            ReceiverKind::Value | ReceiverKind::MutValue => return owner,
+            ReceiverKind::Ref => Mutability::Shared,
+            ReceiverKind::RefMut => Mutability::Mutable,
+        };
+        self.intern(TyKind::Ref(reader.region(receiver.region, receiver.span), mutability, owner))
+    }
+
+    pub(super) fn require_later(&self, module: ModuleId, ty: Ty, bounds: Bounds, span: Span, adt: AdtId) {
+        // Std's methods repeat the bounds that they need, so generic code may name its types freely.
+        let lenient = self.module(self.adt(adt).head.module).is_std && self.has_params(ty);
+        if !self.module(module).is_std && !lenient {
+            self.declared.unchecked_bounds.borrow_mut().push((ty, bounds, span, adt));
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Types: what each item and expression is, and the rules that need only that.
+//!
+//! It checks names in bodies, bounds, effects, `Send`, privacy and exhaustiveness, and leaves moves,
+//! mutability and loans to `flow`. Everything about an item is worked out when it is first asked for,
+//! so the parts of std that a program does not reach cost nothing.
+
+mod declare;
+mod display;
+mod facts;
+pub mod habits;
+mod members;
+mod rewrite;
+mod signature;
+pub mod tree;
+mod ty;
+mod written;
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::Deref;
+
+use rustc_hash::FxHashMap;
+
+use super::resolve::Namespace;
+pub use super::resolve::{AdtId, ConstId, Def, FnId, Items, Lang, ModuleId};
+use super::{Diagnostic, Sources, Span};
+pub use facts::{Class, Variance};
+use facts::{Facts, Shape};
+pub use signature::*;
+pub use tree::{ScopeId, Value};
+use ty::Interner;
+pub use ty::Mentions;
+pub use ty::{Args, Bounds, Effects, FloatTy, FnTy, IntTy, Mutability, Region, Row, Ty, TyKind, Tys};
+
+/// A program's items and their types. It derefs to the `Items`, for `function(id)`, `adt(id)` and so on.
+pub struct Types {
+    pub items: Items,
+    pub sources: Sources,
+    interner: Interner,
+    lang_adts: FxHashMap<Lang, AdtId>,
+    members: members::Members,
+    declared: declare::Declared,
+    type_facts: RefCell<Vec<Option<Facts>>>,
+    shape_facts: RefCell<FxHashMap<Shape, Facts>>,
+    variances: Vec<OnceCell<Variance>>,
+    diagnostics: RefCell<Vec<Diagnostic>>,
+    mentions: Option<RefCell<Vec<Mention>>>,
+}
+
+/// A name in the source and what it stands for, for the editor.
+#[derive(Clone, Copy, Debug)]
+pub struct Mention {
+    pub span: Span,
+    pub target: Target,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Item(Def),
+    Field {
+        adt: AdtId,
+        variant: u32,
+        index: u32,
+    },
+    /// A variable or a generic parameter, by the place of its declaration.
+    Local(Span),
+}
+
+impl Deref for Types {
+    type Target = Items;
+
+    fn deref(&self) -> &Items {
+        &self.items
+    }
+}
+
+impl Types {
+    pub fn new(items: Items, sources: Sources, keep_mentions: bool) -> Types {
+        let langs =
+            items.adts.iter().enumerate().filter_map(|(index, adt)| Some((adt.lang?, AdtId::new(index))));
+        let mut types = Types {
+            interner: Interner::new(),
+            lang_adts: langs.collect(),
+            members: members::Members::default(),
+            declared: declare::Declared::new(&items),
+            type_facts: RefCell::default(),
+            shape_facts: RefCell::default(),
+            variances: vec![OnceCell::new(); items.adts.len()],
+            diagnostics: RefCell::default(),
+            mentions: keep_mentions.then(RefCell::default),
+            items,
+            sources,
+        };
+        types.members = members::Members::new(&types);
+        types
+    }
+
+    pub fn kind(&self, ty: Ty) -> &TyKind {
+        self.interner.kind(ty)
+    }
+
+    pub fn intern(&self, kind: TyKind) -> Ty {
+        self.interner.intern(kind)
+    }
+
+    fn mentions(&self, ty: Ty) -> Mentions {
+        self.interner.mentions(ty)
+    }
+
+    /// Whether a region stands anywhere in the type, so that a value of it may hold a loan.
+    pub fn has_regions(&self, ty: Ty) -> bool {
+        self.mentions(ty).contains(Mentions::LOAN)
+    }
+
+    pub fn has_params(&self, ty: Ty) -> bool {
+        self.mentions(ty).contains(Mentions::PARAM)
+    }
+
+    /// How many levels of types stand inside this one.
+    pub fn depth(&self, ty: Ty) -> u32 {
+        self.interner.depth(ty)
+    }
+
+    /// A reference with an erased region.
+    pub fn reference(&self, mutability: Mutability, target: Ty) -> Ty {
+        self.intern(TyKind::Ref(Region::Erased, mutability, target))
+    }
+
+    pub fn slice(&self, item: Ty) -> Ty {
+        self.intern(TyKind::Slice(item))
+    }
+
+    pub fn tuple(&self, items: &[Ty]) -> Ty {
+        self.intern(TyKind::Tuple(items.into()))
+    }
+
+    /// An instance of a struct or enum, with erased regions and empty rows.
+    pub fn adt_ty(&self, adt: AdtId, types: &[Ty]) -> Ty {
+        let generics = self.adt_generics(adt);
+        let regions = generics.regions.iter().map(|_| Region::Erased).collect();
+        let rows = generics.rows.iter().map(|_| Row::default()).collect();
+        self.intern(TyKind::Adt(adt, Args { types: types.into(), regions, rows }))
+    }
+
+    /// An instance of a type that the compiler knows: `lang_ty(Lang::Option, &[item])`.
+    pub fn lang_ty(&self, lang: Lang, types: &[Ty]) -> Ty {
+        self.lang_adts.get(&lang).map_or(Ty::ERROR, |&adt| self.adt_ty(adt, types))
+    }
+
+    /// Which known type this is, with its type arguments.
+    pub fn as_lang(&self, ty: Ty) -> Option<(Lang, &[Ty])> {
+        match self.kind(ty) {
+            TyKind::Adt(adt, args) => Some((self.adt(*adt).lang?, &args.types)),
+            _ => None,
+        }
+    }
+
+    pub fn is_lang(&self, ty: Ty, lang: Lang) -> bool {
+        self.as_lang(ty).is_some_and(|(own, _)| own == lang)
+    }
+
+    /// A function of a loaded std module, such as `debug::dbg` or `Box::into_inner`.
+    pub fn find_lang_fn(&self, path: &str) -> Option<FnId> {
+        let def = match path.split_once("::") {
+            Some((owner, name)) if owner.starts_with(char::is_uppercase) => {
+                let (_, adt) = self.lang_adts.iter().find(|(_, adt)| self.adt(**adt).name() == owner)?;
+                *self.members.of_adt(*adt, name.into()).first()?
+            }
+            _ => self.std_item(path, Namespace::Value)?,
+        };
+        if let Def::Fn(function) = def { Some(function) } else { None }
+    }
+
+    pub fn lang_fn(&self, path: &str) -> FnId {
+        self.find_lang_fn(path).unwrap_or_else(|| panic!("std declares `{path}`"))
+    }
+
+    /// A struct or enum of a loaded std module, such as `region::Arena`.
+    pub fn lang_adt(&self, path: &str) -> AdtId {
+        match self.std_item(path, Namespace::Type) {
+            Some(Def::Adt(adt)) => adt,
+            _ => panic!("std declares `{path}`"),
+        }
+    }
+
+    /// The types of the fields of a tuple, a struct (variant 0) or a variant.
+    pub fn field_types(&self, ty: Ty, variant: u32) -> Tys {
+        match self.kind(ty) {
+            TyKind::Tuple(items) => items.clone(),
+            TyKind::Adt(adt, args) => {
+                let fields = &self.variants(*adt)[variant as usize].fields;
+                fields.iter().map(|field| self.erase_regions(self.apply(field.ty, args))).collect()
+            }
+            _ => Tys::new(),
+        }
+    }
+
+    pub fn is_std(&self, function: FnId) -> bool {
+        self.module(self.function(function).head.module).is_std
+    }
+
+    fn report(&self, diagnostic: Diagnostic) {
+        self.diagnostics.borrow_mut().push(diagnostic);
+    }
+
+    /// What has been found wrong since the last call.
+    pub fn take_diagnostics(&self) -> Vec<Diagnostic> {
+        self.diagnostics.take()
+    }
+
+    fn mention(&self, span: Span, target: Target) {
+        if let Some(mentions) = &self.mentions {
+            mentions.borrow_mut().push(Mention { span, target });
+        }
+    }
+
+    /// Every name that has been resolved so far, if they were to be kept.
+    pub fn take_mentions(&self) -> Vec<Mention> {
+        self.mentions.as_ref().map(RefCell::take).unwrap_or_default()
+    }
+
+    /// Checks all but the function bodies of one module.
+    pub fn check_items(&self, _modules: impl Fn(ModuleId) -> bool) {}
+
+    /// The typed tree of a function with a body, and whether it is free of mistakes.
+    pub fn check_body(&self, _function: FnId, _freestanding: bool) -> Option<(tree::Body, bool)> {
+        None
+    }
+
+    fn array_len(
+        &self,
+        _module: ModuleId,
+        _owner: Option<Ty>,
+        _len: &super::syntax::ast::Expr,
+    ) -> Option<u64> {
+        None
+    }
+}

@@ -1,0 +1,387 @@
+//! Types, interned so that equal types are equal numbers.
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::{BitOr, BitOrAssign};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{AdtId, ScopeId};
+
+/// An interned type; `Types::kind` opens it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Ty(u32);
+
+pub type Tys = SmallVec<[Ty; 4]>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TyKind {
+    Bool,
+    Char,
+    Int(IntTy),
+    Float(FloatTy),
+    Never,
+    /// Has no size, so it stands only behind a reference.
+    Str,
+    /// Has no size, so it stands only behind a reference.
+    Slice(Ty),
+    Array(Ty, u64),
+    /// `()` is the empty tuple.
+    Tuple(Tys),
+    Ref(Region, Mutability, Ty),
+    /// A struct or an enum.
+    Adt(AdtId, Args),
+    Fn(FnTy),
+    /// A type parameter of the enclosing item. Those of an `impl` come before the method's own.
+    Param {
+        index: u32,
+        bounds: Bounds,
+    },
+    /// Still being inferred. It never leaves the checker.
+    Var(u32),
+    /// Stands where a mistake was reported. It never leaves the checker.
+    Error,
+}
+
+/// The arguments of a struct or an enum, each sort numbered by itself in declared order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Args {
+    pub types: Tys,
+    pub regions: SmallVec<[Region; 2]>,
+    pub rows: SmallVec<[Row; 1]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FnTy {
+    pub params: Tys,
+    pub result: Ty,
+    pub row: Row,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Region {
+    Static,
+    /// A region parameter of the enclosing item. Each elided region of a signature has its own.
+    Param(u32),
+    /// Chosen afresh at each call of the innermost function type around it.
+    Bound(u32),
+    /// The arena of a `region` block. It appears only in `Local::declared`.
+    Block(ScopeId),
+    /// Left for the loan check to infer.
+    Erased,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Mutability {
+    Shared,
+    Mutable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntTy {
+    U8,
+    U16,
+    U32,
+    U64,
+    Usize,
+    I8,
+    I16,
+    I32,
+    I64,
+    Isize,
+}
+
+impl IntTy {
+    pub const ALL: [IntTy; 10] = {
+        use IntTy::*;
+        [U8, U16, U32, U64, Usize, I8, I16, I32, I64, Isize]
+    };
+
+    pub fn name(self) -> &'static str {
+        ["u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize"][self as usize]
+    }
+
+    pub fn bits(self) -> u32 {
+        [8, 16, 32, 64, 64][self as usize % 5]
+    }
+
+    pub fn is_signed(self) -> bool {
+        self as usize >= IntTy::I8 as usize
+    }
+
+    pub fn min(self) -> i128 {
+        if self.is_signed() { -(1 << (self.bits() - 1)) } else { 0 }
+    }
+
+    pub fn max(self) -> i128 {
+        (1 << (self.bits() - u32::from(self.is_signed()))) - 1
+    }
+
+    pub fn holds(self, value: i128) -> bool {
+        (self.min()..=self.max()).contains(&value)
+    }
+
+    /// The value of this type that has the same low bits.
+    pub fn wrap(self, value: i128) -> i128 {
+        value.wrapping_sub(self.min()).rem_euclid(1 << self.bits()) + self.min()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatTy {
+    F32,
+    F64,
+}
+
+impl FloatTy {
+    pub fn name(self) -> &'static str {
+        ["f32", "f64"][self as usize]
+    }
+}
+
+/// Declares a set of named bits.
+macro_rules! bit_set {
+    ($(#[$doc:meta])* $name:ident($bits:ty) { $($(#[$bit_doc:meta])* $bit:ident = $value:expr,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        pub struct $name($bits);
+
+        impl $name {
+            pub const NONE: Self = Self(0);
+            $($(#[$bit_doc])* pub const $bit: Self = Self($value);)*
+
+            pub fn contains(self, other: Self) -> bool {
+                self.0 & other.0 == other.0
+            }
+
+            pub fn intersects(self, other: Self) -> bool {
+                self.0 & other.0 != 0
+            }
+
+            pub fn only(self, other: Self) -> Self {
+                Self(self.0 & other.0)
+            }
+
+            pub fn without(self, other: Self) -> Self {
+                Self(self.0 & !other.0)
+            }
+        }
+
+        impl BitOr for $name {
+            type Output = Self;
+
+            fn bitor(self, other: Self) -> Self {
+                Self(self.0 | other.0)
+            }
+        }
+
+        impl BitOrAssign for $name {
+            fn bitor_assign(&mut self, other: Self) {
+                self.0 |= other.0;
+            }
+        }
+    };
+}
+pub(super) use bit_set;
+
+bit_set! {
+    /// What a type parameter promises. Each bound includes the bits of those it implies.
+    Bounds(u8) {
+        DATA = 0b1,
+        PLAIN = 0b11,
+        SEND = 0b100,
+        /// Only std may write this.
+        INT = 0b1111,
+        /// Only std may write this.
+        FLOAT = 0b1_0111,
+    }
+}
+
+bit_set! {
+    /// The effects of §8, but for `alloc(r)`, which is in `Signature::arenas`.
+    Effects(u8) {
+        IO = 1,
+        BLOCK = 2,
+        HEAP = 4,
+        LOG = 8,
+        HW = 16,
+        ALL = 31,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Row {
+    pub effects: Effects,
+    /// One bit for each effect variable of the enclosing item.
+    pub params: u16,
+    /// A part that is still being inferred, or 0. It never leaves the checker.
+    pub(super) var: u32,
+}
+
+impl Row {
+    pub fn of(effects: Effects) -> Row {
+        Row { effects, ..Row::default() }
+    }
+}
+
+bit_set! {
+    /// What a type mentions at any depth, so that a rewrite can skip it.
+    Mentions(u8) {
+        PARAM = 1,
+        /// A region other than `Erased`.
+        REGION = 2,
+        ROW = 4,
+        VAR = 8,
+        ROW_VAR = 16,
+        ERROR = 32,
+        /// Any region at all.
+        LOAN = 64,
+    }
+}
+
+impl Ty {
+    pub const UNIT: Ty = Ty(0);
+    pub const NEVER: Ty = Ty(1);
+    pub const BOOL: Ty = Ty(2);
+    pub const CHAR: Ty = Ty(3);
+    pub const STR: Ty = Ty(4);
+    pub const ERROR: Ty = Ty(5);
+    pub const F32: Ty = Ty(6);
+    pub const F64: Ty = Ty(7);
+    pub const U8: Ty = Ty::int(IntTy::U8);
+    pub const U32: Ty = Ty::int(IntTy::U32);
+    pub const U64: Ty = Ty::int(IntTy::U64);
+    pub const USIZE: Ty = Ty::int(IntTy::Usize);
+    pub const I64: Ty = Ty::int(IntTy::I64);
+
+    pub const fn int(int: IntTy) -> Ty {
+        Ty(8 + int as u32)
+    }
+
+    /// Types are numbered densely from 0, so a table by type can be a `Vec`.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+struct Entry {
+    kind: TyKind,
+    mentions: Mentions,
+    depth: u32,
+}
+
+/// Grows through a shared reference. Entries sit in chunks that double in size and never move.
+pub(super) struct Interner {
+    chunks: [OnceCell<Box<[OnceCell<Entry>]>>; 24],
+    known: RefCell<FxHashMap<TyKind, Ty>>,
+}
+
+impl Interner {
+    const FIRST_CHUNK: usize = 256;
+
+    pub fn new() -> Interner {
+        use TyKind::*;
+        let interner = Interner { chunks: Default::default(), known: RefCell::default() };
+        let fixed =
+            [Tuple(Tys::new()), Never, Bool, Char, Str, Error, Float(FloatTy::F32), Float(FloatTy::F64)];
+        for kind in fixed.into_iter().chain(IntTy::ALL.map(Int)) {
+            interner.intern(kind);
+        }
+        interner
+    }
+
+    fn cell(&self, ty: Ty) -> &OnceCell<Entry> {
+        let position = ty.index() + Self::FIRST_CHUNK;
+        let size = 1 << position.ilog2();
+        let chunk = &self.chunks[(position.ilog2() - Self::FIRST_CHUNK.ilog2()) as usize];
+        &chunk.get_or_init(|| (0..size).map(|_| OnceCell::new()).collect())[position - size]
+    }
+
+    fn entry(&self, ty: Ty) -> &Entry {
+        self.cell(ty).get().expect("a type comes from its own interner")
+    }
+
+    pub fn kind(&self, ty: Ty) -> &TyKind {
+        &self.entry(ty).kind
+    }
+
+    pub fn mentions(&self, ty: Ty) -> Mentions {
+        self.entry(ty).mentions
+    }
+
+    pub fn depth(&self, ty: Ty) -> u32 {
+        self.entry(ty).depth
+    }
+
+    pub fn intern(&self, kind: TyKind) -> Ty {
+        let mut known = self.known.borrow_mut();
+        if let Some(&ty) = known.get(&kind) {
+            return ty;
+        }
+        let ty = Ty(known.len() as u32);
+        let mut mentions = kind.mentions();
+        let mut depth = 0;
+        for part in kind.parts() {
+            mentions |= self.mentions(part);
+            depth = depth.max(self.depth(part) + 1);
+        }
+        known.insert(kind.clone(), ty);
+        self.cell(ty).get_or_init(|| Entry { kind, mentions, depth });
+        ty
+    }
+}
+
+impl TyKind {
+    /// The types written directly inside this one.
+    pub fn parts(&self) -> impl Iterator<Item = Ty> {
+        let (list, last): (&[Ty], _) = match self {
+            TyKind::Slice(item) | TyKind::Array(item, _) | TyKind::Ref(_, _, item) => (&[], Some(*item)),
+            TyKind::Tuple(types) | TyKind::Adt(_, Args { types, .. }) => (types, None),
+            TyKind::Fn(function) => (&function.params, Some(function.result)),
+            _ => (&[], None),
+        };
+        list.iter().copied().chain(last)
+    }
+
+    /// What this node mentions, leaving out its parts.
+    fn mentions(&self) -> Mentions {
+        let of_region = |region: &Region| match region {
+            Region::Erased => Mentions::LOAN,
+            _ => Mentions::LOAN | Mentions::REGION,
+        };
+        let of_row = |row: &Row| match row {
+            Row { var: 1.., .. } => Mentions::ROW | Mentions::ROW_VAR,
+            _ if *row == Row::default() => Mentions::NONE,
+            _ => Mentions::ROW,
+        };
+        match self {
+            TyKind::Ref(region, ..) => of_region(region),
+            TyKind::Adt(_, args) => args
+                .regions
+                .iter()
+                .map(of_region)
+                .chain(args.rows.iter().map(of_row))
+                .fold(Mentions::NONE, BitOr::bitor),
+            TyKind::Fn(function) => of_row(&function.row),
+            TyKind::Param { .. } => Mentions::PARAM,
+            TyKind::Var(_) => Mentions::VAR,
+            TyKind::Error => Mentions::ERROR,
+            _ => Mentions::NONE,
+        }
+    }
+}
+
+impl TyKind {
+    /// Whether the two are alike but for their parts, regions and rows.
+    pub(super) fn same_outside(&self, other: &TyKind) -> bool {
+        match (self, other) {
+            (TyKind::Slice(_), TyKind::Slice(_)) => true,
+            (TyKind::Array(_, a), TyKind::Array(_, b)) => a == b,
+            (TyKind::Tuple(a), TyKind::Tuple(b)) => a.len() == b.len(),
+            (TyKind::Ref(_, a, _), TyKind::Ref(_, b, _)) => a == b,
+            (TyKind::Adt(a, _), TyKind::Adt(b, _)) => a == b,
+            (TyKind::Fn(a), TyKind::Fn(b)) => a.params.len() == b.params.len(),
+            (a, b) => a == b,
+        }
+    }
+}
