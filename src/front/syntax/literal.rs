@@ -55,7 +55,11 @@ pub fn number(text: &str, span: Span) -> Read<Literal> {
         "i32" => Some(IntSuffix::I32),
         "i64" => Some(IntSuffix::I64),
         "isize" => Some(IntSuffix::Isize),
-        _ => return malformed("a number's suffix is its type: `u8` to `u64`, `i8` to `i64`, `usize` or `isize`"),
+        _ => {
+            return malformed(
+                "a number's suffix is its type: `u8` to `u64`, `i8` to `i64`, `usize` or `isize`",
+            );
+        }
     };
     match u64::from_str_radix(&digits, radix) {
         Ok(value) => Ok(Literal::Int(value, suffix)),

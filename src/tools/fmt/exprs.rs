@@ -18,7 +18,12 @@ impl<'a> Printer<'a> {
         })
     }
 
-    fn braces(&mut self, count: usize, is_open: bool, mut entry: impl FnMut(&mut Self, usize) -> Doc<'a>) -> Doc<'a> {
+    fn braces(
+        &mut self,
+        count: usize,
+        is_open: bool,
+        mut entry: impl FnMut(&mut Self, usize) -> Doc<'a>,
+    ) -> Doc<'a> {
         let open = self.token();
         let mut inside = if is_open && count > 0 { self.break_parents() } else { self.nil() };
         for index in 0..count {
@@ -46,7 +51,9 @@ impl<'a> Printer<'a> {
                 doc
             }
             StmtKind::Expr { expr, .. } => self.expr(expr),
-            StmtKind::Defer(block) if self.peek(1).kind == Kind::OpenBrace => self.word() + self.block(block).group(),
+            StmtKind::Defer(block) if self.peek(1).kind == Kind::OpenBrace => {
+                self.word() + self.block(block).group()
+            }
             StmtKind::Defer(block) => self.word() + self.stmt(&block.stmts[0]),
             StmtKind::Item(item) => self.item(item),
         };
@@ -77,7 +84,9 @@ impl<'a> Printer<'a> {
             ExprKind::Chain(base, links) => self.chain(base, links),
             ExprKind::Assign { place, value, .. } => self.expr(place) + self.infix() + self.expr(value),
             ExprKind::Range { start, end, .. } => self.range(start.as_deref(), end.as_deref(), Self::expr),
-            ExprKind::Let(pattern, value) => self.word() + self.pattern(pattern) + self.infix() + self.expr(value),
+            ExprKind::Let(pattern, value) => {
+                self.word() + self.pattern(pattern) + self.infix() + self.expr(value)
+            }
             ExprKind::Break { label, value } => self.jump(label.is_some(), value.as_deref()),
             ExprKind::Continue { label } => self.jump(label.is_some(), None),
             ExprKind::Return(value) => self.jump(false, value.as_deref()),
@@ -103,19 +112,24 @@ impl<'a> Printer<'a> {
                 (self.word() + self.pattern(pattern) + self.infix() + self.head(source), body)
             }
             ExprKind::Region { body, .. } => (self.word() + self.word(), body),
-            ExprKind::Nursery { tasks, body, .. } => (self.word() + self.word() + self.word() + self.head(tasks), body),
+            ExprKind::Nursery { tasks, body, .. } => {
+                (self.word() + self.word() + self.word() + self.head(tasks), body)
+            }
             ExprKind::If { branches, otherwise } => {
                 let mut doc = self.nil();
                 for (index, branch) in branches.iter().enumerate() {
                     doc += if index > 0 { self.else_keyword() } else { self.nil() };
                     doc = doc + self.word() + self.head(&branch.condition) + self.block(&branch.body);
                 }
-                return otherwise.iter().fold(doc, |doc, block| doc + self.else_keyword() + self.block(block));
+                return otherwise
+                    .iter()
+                    .fold(doc, |doc, block| doc + self.else_keyword() + self.block(block));
             }
             ExprKind::Match { scrutinee, arms } => {
                 let head = self.word() + self.head(scrutinee);
                 let is_open = self.is_opened_up() || arms.iter().any(|arm| arm.body.is_block_like());
-                return head + self.braces(arms.len(), is_open, |p, at| p.arm(&arms[at], at + 1 == arms.len()));
+                return head
+                    + self.braces(arms.len(), is_open, |p, at| p.arm(&arms[at], at + 1 == arms.len()));
             }
             _ => unreachable!("`bare_expr` lays out the rest"),
         };
@@ -184,7 +198,11 @@ impl<'a> Printer<'a> {
     fn chain(&mut self, base: &Expr, links: &[Link]) -> Doc<'a> {
         let is_method = |link: &Link| matches!(link.kind, LinkKind::Method { .. });
         let stacks = links.iter().filter(|link| is_method(link)).count() > 1 && !base.is_block_like();
-        let stack_from = links.iter().position(is_method).filter(|_| stacks).unwrap_or(links.len());
+        // A name no longer than the indentation keeps its first method, rather than stand alone.
+        let kept =
+            usize::from(base.span.range().len() <= INDENT as usize && matches!(base.kind, ExprKind::Path(_)));
+        let stack_from =
+            (kept..links.len()).find(|&at| stacks && is_method(&links[at])).unwrap_or(links.len());
         let mut doc = self.expr(base);
         for link in &links[..stack_from] {
             doc += self.link(link);
@@ -202,7 +220,8 @@ impl<'a> Printer<'a> {
             LinkKind::Call(args) => self.arguments(args),
             LinkKind::Method { brackets, args, .. } => {
                 let name = self.tokens(2);
-                brackets.iter().fold(name, |name, brackets| name + self.brackets(brackets)) + self.arguments(args)
+                brackets.iter().fold(name, |name, brackets| name + self.brackets(brackets))
+                    + self.arguments(args)
             }
             LinkKind::Brackets(brackets) => self.brackets(brackets),
             LinkKind::Try => self.token(),

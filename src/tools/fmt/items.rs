@@ -88,7 +88,8 @@ impl<'a> Printer<'a> {
             doc = self.infix() + self.ty(result);
         }
         if let Some(row) = row {
-            let effect = |p: &mut Self, effect: &Effect| p.tokens(if effect.argument.is_some() { 4 } else { 1 });
+            let effect =
+                |p: &mut Self, effect: &Effect| p.tokens(if effect.argument.is_some() { 4 } else { 1 });
             doc = doc + " " + self.token() + self.each(Shape::Tight, &row.effects, effect);
         }
         doc
@@ -189,7 +190,9 @@ impl<'a> Printer<'a> {
             PatternKind::Variant(path, items) => p.path(path) + p.each(Shape::Open, items, Self::pattern),
             PatternKind::Struct { path, fields, rest } => {
                 let field = |p: &mut Self, index: usize| match fields.get(index) {
-                    Some(field) if p.peek(1).kind == Kind::Colon => p.token() + p.word() + p.pattern(&field.pattern),
+                    Some(field) if p.peek(1).kind == Kind::Colon => {
+                        p.token() + p.word() + p.pattern(&field.pattern)
+                    }
                     Some(field) => p.pattern(&field.pattern),
                     None => p.token(),
                 };
@@ -206,7 +209,12 @@ impl<'a> Printer<'a> {
         })
     }
 
-    pub fn range<T>(&mut self, start: Option<&T>, end: Option<&T>, bound: fn(&mut Self, &T) -> Doc<'a>) -> Doc<'a> {
+    pub fn range<T>(
+        &mut self,
+        start: Option<&T>,
+        end: Option<&T>,
+        bound: fn(&mut Self, &T) -> Doc<'a>,
+    ) -> Doc<'a> {
         let start = start.map_or(self.nil(), |start| bound(self, start));
         start + self.token() + end.map_or(self.nil(), |end| bound(self, end))
     }

@@ -11,7 +11,11 @@ use super::INDENT;
 
 #[derive(Clone)]
 pub enum Note<'a> {
-    Comment { text: &'a str, starts_line: bool, ends_line: bool },
+    Comment {
+        text: &'a str,
+        starts_line: bool,
+        ends_line: bool,
+    },
     /// A literal of several lines, which must not be indented.
     Verbatim(&'a str),
     /// Makes the line break just before it a blank line.
@@ -52,7 +56,8 @@ impl Output {
         } else if self.after_comment && !text.starts_with([',', ';', ')', ']']) {
             self.spaces = 1;
         }
-        self.text.extend(std::iter::repeat_n('\n', self.newlines).chain(std::iter::repeat_n(' ', self.spaces)));
+        self.text
+            .extend(std::iter::repeat_n('\n', self.newlines).chain(std::iter::repeat_n(' ', self.spaces)));
         self.text.push_str(text);
         (self.newlines, self.spaces, self.line_is_over, self.after_comment) = (0, 0, false, false);
     }

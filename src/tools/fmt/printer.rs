@@ -36,7 +36,12 @@ pub enum Shape {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(arena: &'a Arena<'a, Note<'a>>, text: &'a str, tokens: Vec<Token>, comments: &'a [Span]) -> Self {
+    pub fn new(
+        arena: &'a Arena<'a, Note<'a>>,
+        text: &'a str,
+        tokens: Vec<Token>,
+        comments: &'a [Span],
+    ) -> Self {
         Printer { arena, text, tokens, at: 0, comments, taken: 0 }
     }
 
@@ -144,7 +149,8 @@ impl<'a> Printer<'a> {
         let span = self.comments[0].range();
         let (text, after) = (&self.text[span.clone()], &self.text[span.end..]);
         let starts_line = self.taken == 0 || self.text[self.taken..span.start].contains('\n');
-        let ends_line = !text.starts_with("/*") || after.trim_start_matches([' ', '\t']).starts_with('\n');
+        let ends_line =
+            !text.starts_with("/*") || after.trim_start_matches([' ', '\t', '\r']).starts_with('\n');
         (self.taken, self.comments) = (span.end, &self.comments[1..]);
         let note = self.note(Note::Comment { text, starts_line, ends_line });
         if starts_line || ends_line || text.contains('\n') { note + self.break_parents() } else { note }
@@ -182,7 +188,8 @@ impl<'a> Printer<'a> {
 
     /// The comments after the last entry, which are indented as entries are.
     pub fn after_entries(&mut self, is_empty: bool) -> Doc<'a> {
-        let ends_line = self.has_comments() && self.text[self.taken..self.peek(0).start as usize].contains('\n');
+        let ends_line =
+            self.has_comments() && self.text[self.taken..self.peek(0).start as usize].contains('\n');
         (if ends_line { self.arena.hardline() } else { self.nil() }) + self.spaced_comments(is_empty).0
     }
 
@@ -192,7 +199,12 @@ impl<'a> Printer<'a> {
     }
 
     /// The brackets at the cursor with `count` items between commas.
-    pub fn list(&mut self, shape: Shape, count: usize, mut item: impl FnMut(&mut Self, usize) -> Doc<'a>) -> Doc<'a> {
+    pub fn list(
+        &mut self,
+        shape: Shape,
+        count: usize,
+        mut item: impl FnMut(&mut Self, usize) -> Doc<'a>,
+    ) -> Doc<'a> {
         let stays_open = shape == Shape::Braced && count > 0 && self.is_opened_up();
         let open = self.token();
         let edge = match shape {
@@ -237,7 +249,12 @@ impl<'a> Printer<'a> {
     }
 
     /// The comma of a tuple of one is not optional.
-    pub fn tuple<T>(&mut self, shape: Shape, items: &[T], item: impl Fn(&mut Self, &T) -> Doc<'a>) -> Doc<'a> {
+    pub fn tuple<T>(
+        &mut self,
+        shape: Shape,
+        items: &[T],
+        item: impl Fn(&mut Self, &T) -> Doc<'a>,
+    ) -> Doc<'a> {
         match items {
             [only] => self.token() + item(self, only) + self.tokens(1 + usize::from(self.is(Kind::Comma))),
             _ => self.each(shape, items, item),
@@ -245,7 +262,11 @@ impl<'a> Printer<'a> {
     }
 
     /// The tree has no node for parentheses around a type or a pattern. `is_extra` tells them from a tuple's.
-    pub fn parenthesised(&mut self, is_extra: impl Fn(&Self) -> bool, inside: impl FnOnce(&mut Self) -> Doc<'a>) -> Doc<'a> {
+    pub fn parenthesised(
+        &mut self,
+        is_extra: impl Fn(&Self) -> bool,
+        inside: impl FnOnce(&mut Self) -> Doc<'a>,
+    ) -> Doc<'a> {
         let (mut doc, mut depth) = (self.comments(), 0);
         while self.skip(Kind::BAR) || (self.is(Kind::OpenParen) && is_extra(self)) {
             if self.is(Kind::OpenParen) && is_extra(self) {

@@ -33,7 +33,9 @@ impl Parser<'_> {
         match self.kind() {
             OpenBrace => self.structs_allowed,
             Name | Label | Number | Char | Text | FormatOpen | True | False | OpenParen | OpenBracket => true,
-            If | Match | Loop | While | For | Return | Break | Continue | Bang | Dots | DotsEq | Error => true,
+            If | Match | Loop | While | For | Return | Break | Continue | Bang | Dots | DotsEq | Error => {
+                true
+            }
             kind => matches!(kind, Kind::MINUS | Kind::STAR | Kind::AMPERSAND | Kind::AMPERSANDS | Kind::BAR),
         }
     }
@@ -198,7 +200,9 @@ impl Parser<'_> {
         let name = self.ident();
         let brackets = match self.kind() {
             Kind::OpenParen => None,
-            Kind::OpenBracket if self.closer(0).is_some_and(|close| self.peek(close + 1) == Kind::OpenParen) => {
+            Kind::OpenBracket
+                if self.closer(0).is_some_and(|close| self.peek(close + 1) == Kind::OpenParen) =>
+            {
                 Some(Box::new(self.brackets()?))
             }
             _ => match self.angle_arguments()? {
@@ -292,10 +296,12 @@ impl Parser<'_> {
         self.bump();
         if matches!(self.kind(), Kind::HoleClose | Kind::HoleSpec) {
             let error = Diagnostic::error(4, start.to(self.span()), "this hole is empty");
-            return self.fail(error.help("the value goes inside it: `f\"{name}\"`; `{{` and `}}` are braces"));
+            return self
+                .fail(error.help("the value goes inside it: `f\"{name}\"`; `{{` and `}}` are braces"));
         }
         let value = self.expr()?;
-        let mut hole = Box::new(Hole { value, fill: ' ', width: None, precision: None, flags: 0, span: start });
+        let mut hole =
+            Box::new(Hole { value, fill: ' ', width: None, precision: None, flags: 0, span: start });
         if self.is(Kind::HoleSpec)
             && let Err(error) = literal::format_spec(self.word(0), self.bump(), &mut hole)
         {
@@ -350,7 +356,11 @@ impl Parser<'_> {
             }
             self.bump();
             if self.is(Kind::OpenBracket) {
-                let error = Diagnostic::error(1, self.tokens_span(self.at - 1), "no `::` comes before type arguments");
+                let error = Diagnostic::error(
+                    1,
+                    self.tokens_span(self.at - 1),
+                    "no `::` comes before type arguments",
+                );
                 return self.fail(error.help(format!("write `{}[T]`", name.name)));
             }
         };
@@ -377,7 +387,9 @@ impl Parser<'_> {
         let has_field = self.peek(1) == Kind::Name && matches!(self.peek(2), Kind::Colon | Kind::Comma);
         if !self.structs_allowed && has_field {
             let error = Diagnostic::error(1, name.span, "a struct literal here needs parentheses around it");
-            self.report(error.help(format!("write `({} {{ … }})`, or its `{{` would start the block", name.name)));
+            self.report(
+                error.help(format!("write `({} {{ … }})`, or its `{{` would start the block", name.name)),
+            );
         }
         self.structs_allowed || has_field
     }

@@ -66,7 +66,9 @@ impl Parser<'_> {
             _ if self.at_bound(0) => {
                 let bound = self.bound()?;
                 match (bound.kind, self.kind()) {
-                    (kind, Kind::Dots | Kind::DotsEq) => self.range_pattern(Some(Pattern { kind, ..bound }))?,
+                    (kind, Kind::Dots | Kind::DotsEq) => {
+                        self.range_pattern(Some(Pattern { kind, ..bound }))?
+                    }
                     (PatternKind::Path(path), Kind::OpenParen) => {
                         PatternKind::Variant(path, self.item_patterns(Kind::CloseParen)?)
                     }
@@ -145,7 +147,8 @@ impl Parser<'_> {
             return self.fail(error.help("`mut` goes before each name: `(mut a, mut b)`"));
         }
         let name = self.name("a variable's name")?;
-        let inner = if self.eat(Kind::At) { Some(Box::new(self.nested(Self::pattern_or_rest)?)) } else { None };
+        let inner =
+            if self.eat(Kind::At) { Some(Box::new(self.nested(Self::pattern_or_rest)?)) } else { None };
         Ok(PatternKind::Name { name, binding, inner })
     }
 
@@ -157,7 +160,8 @@ impl Parser<'_> {
     fn item_pattern(&mut self, has_rest: &mut bool, in_slice: bool) -> Parsed<Pattern> {
         let mut dots = 0;
         if in_slice && let Some(at) = (1..4).find(|&ahead| self.peek(ahead) == Kind::At) {
-            let is_binding = (0..at).all(|ahead| matches!(self.peek(ahead), Kind::Name | Kind::Ref | Kind::Mut));
+            let is_binding =
+                (0..at).all(|ahead| matches!(self.peek(ahead), Kind::Name | Kind::Ref | Kind::Mut));
             dots = if is_binding { at + 1 } else { 0 };
         }
         if self.peek(dots) == Kind::Dots && !self.at_bound(dots + 1) && !std::mem::replace(has_rest, true) {

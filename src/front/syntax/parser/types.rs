@@ -53,7 +53,8 @@ impl Parser<'_> {
 
     fn parameter_type(&mut self) -> Parsed<Type> {
         if self.is(Kind::Name) && self.peek(1) == Kind::Colon {
-            let error = Diagnostic::error(1, self.bump().to(self.bump()), "a function type names no parameters");
+            let error =
+                Diagnostic::error(1, self.bump().to(self.bump()), "a function type names no parameters");
             self.report_once(error.help("write only the types: `fn(A, B) -> R`"));
         }
         self.ty()
@@ -163,7 +164,9 @@ impl Parser<'_> {
                 Kind::CloseBracket | Kind::CloseParen if depth > 1 => depth -= 1,
                 Kind::Comma if depth == 1 => return true,
                 Kind::Fn | Kind::Underscore => return true,
-                Kind::Bang if self.peek(ahead + 1).closes() || self.peek(ahead + 1) == Kind::Comma => return true,
+                Kind::Bang if self.peek(ahead + 1).closes() || self.peek(ahead + 1) == Kind::Comma => {
+                    return true;
+                }
                 Kind::AMPERSAND | Kind::AMPERSANDS if !follows_value => {
                     if self.at_region(ahead + 1) {
                         return true;

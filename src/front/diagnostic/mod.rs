@@ -1,5 +1,7 @@
 //! What the compiler has to say about a program. It stays data until a terminal or an editor shows it.
 
+pub mod render;
+
 use super::source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,8 +5,8 @@ use std::io::Write;
 use annotate_snippets::{self as snippets, AnnotationKind, Group, Renderer, Snippet};
 use serde_json::{Value, json};
 
-use super::source::LineColumn;
-use super::{Diagnostic, FileId, Level, Sources, Span};
+use crate::front::source::LineColumn;
+use crate::front::{Diagnostic, FileId, Level, Sources, Span};
 
 /// Writes to stderr, in colour if that is a terminal and `NO_COLOR` is not set.
 pub fn eprint(sources: &Sources, diagnostics: &[Diagnostic]) {
@@ -83,7 +83,8 @@ pub fn json(sources: &Sources, diagnostic: &Diagnostic) -> String {
     };
     let labels = diagnostic.labels.iter().map(|label| placed(label.span, json!({ "message": label.text })));
     let fixes = diagnostic.fixes.iter();
-    let fixes = fixes.map(|fix| placed(fix.span, json!({ "message": fix.title, "replacement": fix.replacement })));
+    let fixes =
+        fixes.map(|fix| placed(fix.span, json!({ "message": fix.title, "replacement": fix.replacement })));
     let fields = json!({
         "level": if diagnostic.is_error() { "error" } else { "warning" },
         "section": diagnostic.section,
