@@ -77,19 +77,28 @@ pub struct Extern {
     pub results: usize,
 }
 
+/// A word of read-only data that holds the address of other data, or a function.
+#[derive(Clone, Copy, Debug)]
+pub struct Pointer {
+    pub holder: DataId,
+    pub offset: u32,
+    pub target: Constant,
+}
+
 /// A whole program.
 #[derive(Default)]
 pub struct Module {
     pub functions: PrimaryMap<FuncId, Function>,
     pub externs: PrimaryMap<ExternId, Extern>,
     pub data: PrimaryMap<DataId, Vec<u8>>,
+    pub pointers: Vec<Pointer>,
     pub main: Option<Root>,
     pub tests: Vec<Test>,
     pub sources: Sources,
 }
 
 /// Who wrote a function. Reports point at the innermost code that the user wrote.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Origin {
     User,
     Std,

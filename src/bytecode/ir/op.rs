@@ -48,6 +48,8 @@ pub enum Op {
     Extract(Scalar, u8),
     /// `(word, part)`: the word with the integer that lies this many bytes into it replaced.
     Insert(Scalar, u8),
+    /// `(base, index)`: the address `base + index * stride`.
+    Index(u32),
     /// `(address)`
     Load(Access),
     /// `(address, value)`

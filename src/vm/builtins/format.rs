@@ -1,0 +1,3 @@
+//! The built-ins for format.
+
+pub const TABLE: &[super::Builtin] = builtins![];

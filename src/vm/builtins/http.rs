@@ -1,0 +1,3 @@
+//! The built-ins for http.
+
+pub const TABLE: &[super::Builtin] = builtins![];

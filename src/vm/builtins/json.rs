@@ -1,0 +1,3 @@
+//! The built-ins for json.
+
+pub const TABLE: &[super::Builtin] = builtins![];

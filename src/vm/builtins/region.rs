@@ -1,0 +1,3 @@
+//! The built-ins for region.
+
+pub const TABLE: &[super::Builtin] = builtins![];

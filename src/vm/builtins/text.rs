@@ -1,0 +1,3 @@
+//! The built-ins for text.
+
+pub const TABLE: &[super::Builtin] = builtins![];

@@ -1,0 +1,3 @@
+//! The built-ins for threads.
+
+pub const TABLES: &[&[super::Builtin]] = &[];

@@ -1,0 +1,3 @@
+//! The built-ins for world.
+
+pub const TABLES: &[&[super::Builtin]] = &[];
