@@ -4,19 +4,41 @@
 //! nothing here blocks but [`World::poll`], and whoever must wait leaves a [`Token`], which is handed back.
 
 mod decisions;
+mod files;
+mod inbox;
 mod interrupts;
+mod job;
+mod kept;
+mod net;
 mod output;
+mod poller;
 mod real;
 mod sim;
+mod socket;
+mod tls;
 mod wake;
 
+use std::fmt::Display;
+use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::{io, time::Duration};
+use std::time::{Duration, SystemTime};
 
 pub use decisions::{Decisions, Draw, Guide, Object, Pick, Turn};
+pub use files::{Calls, Disk, File, Mode, Stat};
+pub use inbox::Want;
 pub use interrupts::{Interrupt, Interrupts};
+pub use job::{Job, Pending};
 pub use output::{Output, Stream};
-pub use wake::{Token, Watch, Watched};
+pub use poller::{Poller, Watch, Watched};
+pub use real::Finished;
+pub use sim::Sim;
+pub use socket::{End, Kind, Place, Urge};
+pub use tls::Credentials;
+pub use wake::{Attempt, Awaited, Interest, Readiness, Stall, Token};
+
+/// A simulated machine. The first is the one that the program starts on, and the only one in the real world.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Host(pub usize);
 
 /// Nanoseconds on the world's monotonic clock.
 pub type Time = u64;
@@ -44,6 +66,8 @@ pub struct World {
     pub output: Arc<Output>,
     pub interrupts: Arc<Interrupts>,
     pub args: Vec<String>,
+    pub kept: kept::Kept,
+    identities: tls::Identities,
     decisions: Arc<Mutex<Decisions>>,
     guided: bool,
     outside: Outside,
@@ -51,31 +75,35 @@ pub struct World {
 
 enum Outside {
     Real(real::Real),
-    Sim(sim::Sim),
+    Sim(Arc<Sim>),
 }
 
 impl World {
     /// The machine this process runs on. Fails if the process is out of descriptors.
     pub fn real(setup: Setup) -> io::Result<World> {
-        Ok(World::new(setup, Outside::Real(real::Real::new()?)))
+        let real = real::Real::new()?;
+        Ok(World::new(setup, |_| Outside::Real(real)))
     }
 
     /// A fresh simulation, which makes no system call.
     pub fn simulated(setup: Setup) -> World {
-        World::new(setup, Outside::Sim(sim::Sim::default()))
+        World::new(setup, |decisions| Outside::Sim(Arc::new(Sim::new(decisions.clone()))))
     }
 
-    fn new(mut setup: Setup, outside: Outside) -> World {
+    fn new(Setup { args, mut decisions, capture }: Setup, outside: impl FnOnce(&Arc<Mutex<Decisions>>) -> Outside) -> World {
         let interrupts = Arc::new(Interrupts::default());
-        let output = Arc::new(Output::new(setup.capture, interrupts.clone()));
-        let guided = setup.decisions.guide().is_some();
-        World {
-            guided,
-            output,
-            interrupts,
-            args: setup.args,
-            decisions: Arc::new(Mutex::new(setup.decisions)),
-            outside,
+        let output = Arc::new(Output::new(capture, interrupts.clone()));
+        let guided = decisions.guide().is_some();
+        let decisions = Arc::new(Mutex::new(decisions));
+        let outside = outside(&decisions);
+        World { output, interrupts, args, kept: Default::default(), identities: Default::default(), decisions, guided, outside }
+    }
+
+    /// The controls of a simulated world.
+    pub fn sim(&self) -> Option<&Sim> {
+        match &self.outside {
+            Outside::Real(_) => None,
+            Outside::Sim(sim) => Some(sim),
         }
     }
 
@@ -126,7 +154,6 @@ impl World {
     /// A deadline already past (0) only looks. Any other flushes the output before it waits. A simulation does not wait:
     /// its clock jumps to the deadline, or to an earlier event that wakes someone. In the real world one caller polls at
     /// a time, a second returns at once, and the call may return early with nothing.
-    #[allow(clippy::ptr_arg)]
     pub fn poll(&self, deadline: Time, woken: &mut Vec<Token>) {
         match &self.outside {
             Outside::Real(real) => {
@@ -161,8 +188,65 @@ impl World {
     /// deadlocked.
     pub fn is_awaited(&self) -> bool {
         match &self.outside {
-            Outside::Real(real) => real.is_awaited(),
+            Outside::Real(real) => real.awaited.by_anyone(),
             Outside::Sim(sim) => sim.next_event() != NEVER,
+        }
+    }
+
+    /// What a wait on a socket, a job or standard input must hold, to count in [`World::is_awaited`].
+    pub fn awaited(&self) -> Option<Awaited> {
+        match &self.outside {
+            Outside::Real(real) => Some(real.awaited.clone()),
+            Outside::Sim(_) => None,
+        }
+    }
+
+    /// Milliseconds since 1970.
+    pub fn unix_ms(&self) -> u64 {
+        match &self.outside {
+            Outside::Real(_) => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64),
+            Outside::Sim(sim) => {
+                self.touch(Object::Clock, false);
+                sim.unix_ms()
+            }
+        }
+    }
+
+    pub fn fill_random(&self, bytes: &mut [u8]) {
+        match &self.outside {
+            Outside::Real(_) => real::fill_random(bytes),
+            Outside::Sim(_) => self.decisions().fill(bytes),
+        }
+    }
+
+    /// An environment variable. A simulation has none.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let value = if self.is_simulated() { None } else { std::env::var_os(name) };
+        value.map(|value| value.to_string_lossy().into_owned())
+    }
+
+    /// What a stalled [`World::read_input`] waits on. A simulation's input is empty, and never stalls.
+    pub fn input_readiness(&self) -> Option<&Readiness> {
+        match &self.outside {
+            Outside::Real(real) => Some(real.stdin_readiness()),
+            Outside::Sim(_) => None,
+        }
+    }
+
+    pub fn read_input<T>(&self, want: Want, sink: impl FnOnce(&[u8]) -> T) -> Attempt<Option<T>> {
+        let read = match &self.outside {
+            Outside::Real(real) => real.read_stdin(want, sink),
+            Outside::Sim(_) => inbox::Inbox::default().take(want, inbox::Unended::Line, |_| Ok(0), sink),
+        };
+        read.map_err(|stall| stall.explained("read", "standard input"))
+    }
+
+    /// Runs a program to its end. Dropping the job kills it.
+    pub fn run_child(&self, program: String, args: Vec<String>, input: Vec<u8>) -> Job<Finished> {
+        let denied = || io::Error::new(io::ErrorKind::PermissionDenied, "a simulated world has no processes");
+        match &self.outside {
+            Outside::Real(real) => Job::Pending(real.run_child(program, args, input)),
+            Outside::Sim(_) => Job::Done(Err(explain(denied(), "run", program))),
         }
     }
 
@@ -180,6 +264,17 @@ impl Drop for World {
     fn drop(&mut self) {
         self.output.flush();
     }
+}
+
+/// Words `error` as "cannot `verb` `object`: why", and keeps its kind.
+fn explain(error: io::Error, verb: &str, object: impl Display) -> io::Error {
+    let text = error.to_string();
+    let why = match (error.raw_os_error(), text.rsplit_once(" (os error")) {
+        (Some(_), Some((why, _))) => why.to_lowercase(),
+        _ => text,
+    };
+    let too_large = error.raw_os_error() == Some(libc::EMSGSIZE);
+    io::Error::new(if too_large { io::ErrorKind::FileTooLarge } else { error.kind() }, format!("cannot {verb} {object}: {why}"))
 }
 
 /// A panic is a bug that ends the process, so poisoning tells nothing.
