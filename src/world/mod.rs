@@ -74,7 +74,7 @@ pub struct World {
 }
 
 enum Outside {
-    Real(real::Real),
+    Real(Box<real::Real>),
     Sim(Arc<Sim>),
 }
 
@@ -82,7 +82,7 @@ impl World {
     /// The machine this process runs on. Fails if the process is out of descriptors.
     pub fn real(setup: Setup) -> io::Result<World> {
         let real = real::Real::new()?;
-        Ok(World::new(setup, |_| Outside::Real(real)))
+        Ok(World::new(setup, |_| Outside::Real(Box::new(real))))
     }
 
     /// A fresh simulation, which makes no system call.
@@ -90,13 +90,25 @@ impl World {
         World::new(setup, |decisions| Outside::Sim(Arc::new(Sim::new(decisions.clone()))))
     }
 
-    fn new(Setup { args, mut decisions, capture }: Setup, outside: impl FnOnce(&Arc<Mutex<Decisions>>) -> Outside) -> World {
+    fn new(
+        Setup { args, mut decisions, capture }: Setup,
+        outside: impl FnOnce(&Arc<Mutex<Decisions>>) -> Outside,
+    ) -> World {
         let interrupts = Arc::new(Interrupts::default());
         let output = Arc::new(Output::new(capture, interrupts.clone()));
         let guided = decisions.guide().is_some();
         let decisions = Arc::new(Mutex::new(decisions));
         let outside = outside(&decisions);
-        World { output, interrupts, args, kept: Default::default(), identities: Default::default(), decisions, guided, outside }
+        World {
+            output,
+            interrupts,
+            args,
+            kept: Default::default(),
+            identities: Default::default(),
+            decisions,
+            guided,
+            outside,
+        }
     }
 
     /// The controls of a simulated world.
@@ -274,7 +286,10 @@ fn explain(error: io::Error, verb: &str, object: impl Display) -> io::Error {
         _ => text,
     };
     let too_large = error.raw_os_error() == Some(libc::EMSGSIZE);
-    io::Error::new(if too_large { io::ErrorKind::FileTooLarge } else { error.kind() }, format!("cannot {verb} {object}: {why}"))
+    io::Error::new(
+        if too_large { io::ErrorKind::FileTooLarge } else { error.kind() },
+        format!("cannot {verb} {object}: {why}"),
+    )
 }
 
 /// A panic is a bug that ends the process, so poisoning tells nothing.

@@ -61,6 +61,10 @@ impl World {
     }
 
     fn tls_build(&self, credentials: &Credentials) -> io::Result<Identity> {
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let clock: Arc<dyn TimeProvider> = match &self.outside {
             Outside::Real(_) => Arc::new(DefaultTimeProvider),
@@ -69,15 +73,19 @@ impl World {
         let mut roots = RootCertStore::empty();
         match credentials {
             Credentials::SystemRoots if self.is_simulated() => {}
-            Credentials::SystemRoots => _ = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
+            Credentials::SystemRoots => {
+                _ = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs)
+            }
             Credentials::Roots(pem) => {
                 for root in certificates(pem)? {
                     roots.add(root).map_err(|error| unusable("root certificate", error))?;
                 }
             }
             Credentials::Server { chain, key } => {
-                let key = PrivateKeyDer::from_pem_slice(key).map_err(|error| unusable("private key", error))?;
-                let builder = ServerConfig::builder_with_details(provider, clock).with_safe_default_protocol_versions();
+                let key =
+                    PrivateKeyDer::from_pem_slice(key).map_err(|error| unusable("private key", error))?;
+                let builder =
+                    ServerConfig::builder_with_details(provider, clock).with_safe_default_protocol_versions();
                 let builder = builder.map_err(io::Error::other)?.with_no_client_auth();
                 let config = builder.with_single_cert(certificates(chain)?, key);
                 let mut config = config.map_err(|error| unusable("certificate and key", error))?;
@@ -86,14 +94,19 @@ impl World {
                 return Ok(Identity::Server(Arc::new(config)));
             }
         }
-        let builder = ClientConfig::builder_with_details(provider, clock).with_safe_default_protocol_versions();
-        Ok(Identity::Client(Arc::new(builder.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth())))
+        let builder =
+            ClientConfig::builder_with_details(provider, clock).with_safe_default_protocol_versions();
+        Ok(Identity::Client(Arc::new(
+            builder.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth(),
+        )))
     }
 }
 
 fn certificates(pem: &[u8]) -> io::Result<Vec<CertificateDer<'static>>> {
     match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
-        Ok(found) if found.is_empty() => Err(unusable("certificate", "the text has no `BEGIN CERTIFICATE` section")),
+        Ok(found) if found.is_empty() => {
+            Err(unusable("certificate", "the text has no `BEGIN CERTIFICATE` section"))
+        }
         found => found.map_err(|error| unusable("certificate", error)),
     }
 }
@@ -143,7 +156,11 @@ impl Session {
             self.process(transport)?;
             self.flush(transport)?;
             if self.pull(transport, Urge::Lazy)? == 0 {
-                return Err(io::Error::new(ErrorKind::UnexpectedEof, "the peer left during the TLS handshake").into());
+                return Err(io::Error::new(
+                    ErrorKind::UnexpectedEof,
+                    "the peer left during the TLS handshake",
+                )
+                .into());
             }
         }
         self.flush(transport)
@@ -157,7 +174,9 @@ impl Session {
             match self.connection.reader().read(buffer) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.process(transport)?,
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                    return Err(io::Error::new(error.kind(), "the peer left without ending the TLS stream").into());
+                    return Err(
+                        io::Error::new(error.kind(), "the peer left without ending the TLS stream").into()
+                    );
                 }
                 read => return Ok(read?),
             }
@@ -205,7 +224,8 @@ impl Session {
         let _or_with_the_next_write = self.flush(transport);
         processed.map(drop).map_err(|error| {
             let refused = matches!(error, rustls::Error::InvalidCertificate(_));
-            io::Error::new(if refused { ErrorKind::PermissionDenied } else { ErrorKind::InvalidData }, error).into()
+            io::Error::new(if refused { ErrorKind::PermissionDenied } else { ErrorKind::InvalidData }, error)
+                .into()
         })
     }
 
@@ -225,7 +245,11 @@ struct Wire<'a> {
 }
 
 impl Wire<'_> {
-    fn drive(transport: &dyn Transport, urge: Urge, call: impl FnOnce(&mut Wire) -> io::Result<usize>) -> Attempt<usize> {
+    fn drive(
+        transport: &dyn Transport,
+        urge: Urge,
+        call: impl FnOnce(&mut Wire) -> io::Result<usize>,
+    ) -> Attempt<usize> {
         let mut wire = Wire { transport, urge, stall: None };
         call(&mut wire).map_err(|error| wire.stall.unwrap_or(Stall::Failed(error)))
     }
