@@ -1,0 +1,7 @@
+//! The parser, the messages, and the tools that stand on the front end alone.
+
+mod corpus;
+mod damage;
+mod grammar;
+mod limits;
+mod mistakes;
