@@ -28,7 +28,8 @@ impl Parsed {
 
 /// Every `.kl` file under these folders of the repository, with its text.
 pub fn files(folders: &[&str]) -> Vec<(PathBuf, String)> {
-    let mut pending: Vec<_> = folders.iter().map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).collect();
+    let mut pending: Vec<_> =
+        folders.iter().map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).collect();
     let mut found = Vec::new();
     while let Some(path) = pending.pop() {
         if path.is_dir() && !path.ends_with("target") {

@@ -12,7 +12,9 @@ fn damage(text: &str, random: &mut ChaCha8Rng) -> String {
     let tokens = lexer::lex(FileId(0), text).tokens;
     let mut pick = || {
         let at = random.random_range(0..tokens.len());
-        let range = |at: usize| tokens[at.min(tokens.len() - 1)].start as usize..tokens[at.min(tokens.len() - 1)].end as usize;
+        let range = |at: usize| {
+            tokens[at.min(tokens.len() - 1)].start as usize..tokens[at.min(tokens.len() - 1)].end as usize
+        };
         (range(at), range(at + 1))
     };
     let ((this, next), (other, _)) = (pick(), pick());
@@ -38,10 +40,9 @@ fn damage_never_panics_the_parser_and_seldom_cascades() {
                 let parsed = parse(&damaged);
                 (parsed.errors.len(), parsed.messages())
             });
-            let (count, messages) = parsed.unwrap_or_else(|_| panic!("a panic on:\n{damaged}"));
+            let (count, _messages) = parsed.unwrap_or_else(|_| panic!("a panic on:\n{damaged}"));
             broken += usize::from(count > 0);
             cascades += usize::from(count > 1);
-            if count > 1 && std::env::var_os("SHOW").is_some() { println!("{messages}=========="); }
         }
     }
     assert!(broken > 1_000 && cascades * 20 < broken, "{cascades} of {broken} got more than one error");

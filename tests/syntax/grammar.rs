@@ -43,7 +43,9 @@ fn shape(source: &str) -> String {
                 LinkKind::Cast { .. } => format!("({left} {})", &text[link.span.range()]),
                 _ => left + &text[link.span.range()],
             }),
-            ExprKind::Range { start: Some(start), end: Some(end), .. } => format!("({}..{})", of(start), of(end)),
+            ExprKind::Range { start: Some(start), end: Some(end), .. } => {
+                format!("({}..{})", of(start), of(end))
+            }
             ExprKind::If { branches, .. } => format!("IF {}", of(&branches[0].condition)),
             ExprKind::Within { millis, .. } => format!("WITHIN {}", of(millis)),
             ExprKind::Shield(_) => "SHIELD".into(),
@@ -83,7 +85,9 @@ fn brackets_are_an_index_unless_only_types_fit() {
     assert_eq!(shape("sys.chan[fn(A) -> B !{io}](1)"), "sys.chan‹fn(A) -> B !{io}›()");
     assert_eq!(shape("sys.chan[(A, &static str)](1)"), "sys.chan‹(A, &static str)›()");
     assert_eq!(shape("Stack[u64] { items }"), "STRUCT");
-    for ty in ["u8", "()", "(A, B)", "&mut [u8]", "[u8; 4]", "Vec[Option[T]]", "net::Addr", "Result[(), E]", "!"] {
+    for ty in
+        ["u8", "()", "(A, B)", "&mut [u8]", "[u8; 4]", "Vec[Option[T]]", "net::Addr", "Result[(), E]", "!"]
+    {
         let ExprKind::Chain(_, links) = expr(&format!("make[{ty}]")).1.kind else { panic!("{ty}") };
         let LinkKind::Brackets(brackets) = &links[0].kind else { panic!("{ty}") };
         assert_eq!(brackets.types().map(|types| types.len()), Some(1), "{ty}");
@@ -127,13 +131,15 @@ fn literals_have_rusts_values() {
 
 #[test]
 fn holes_take_any_expression_and_rusts_formats() {
-    let (text, value) = expr(r#"f"{{\u{41}}} {m.get("}:")} {f"{a::B}":*^+#08.3x?} {x:w$.p$} {P { a: 1 }.a::<5}""#);
+    let (text, value) =
+        expr(r#"f"{{\u{41}}} {m.get("}:")} {f"{a::B}":*^+#08.3x?} {x:w$.p$} {P { a: 1 }.a::<5}""#);
     let ExprKind::Format(parts) = value.kind else { panic!() };
     let source = |expr: &Option<Expr>| expr.as_ref().map_or("", |expr| &text[expr.span.range()]);
     let shown = parts.iter().map(|part| match part {
         FormatPart::Text(text) => text.clone(),
         FormatPart::Hole(hole) => {
-            let (value, width, precision) = (&text[hole.value.span.range()], source(&hole.width), source(&hole.precision));
+            let (value, width, precision) =
+                (&text[hole.value.span.range()], source(&hole.width), source(&hole.precision));
             format!("<{value}|{}|{width}|{precision}|{:x}>", hole.fill, hole.flags)
         }
     });
@@ -143,7 +149,8 @@ fn holes_take_any_expression_and_rusts_formats() {
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let parsed = parse("\u{feff}#!/usr/bin/env kola\r\n/// Счёт.\r\n/// /* */\r\nfn счёт() {\r\n\t/* a /* b */ */ }");
+    let parsed =
+        parse("\u{feff}#!/usr/bin/env kola\r\n/// Счёт.\r\n/// /* */\r\nfn счёт() {\r\n\t/* a /* b */ */ }");
     assert_eq!(parsed.messages(), "");
     assert_eq!(parsed.tree.comments.len(), 4);
     assert_eq!(kola::front::syntax::doc_text(&parsed.sources, parsed.tree.items[0].docs), "Счёт.\n/* */");

@@ -29,8 +29,15 @@ fn programs(depth: usize) -> impl Iterator<Item = String> {
     let patterns = [("Some(", "x", ")"), ("& ", "x", ""), ("x @ ", "_", "")];
     exprs
         .chain(types.into_iter().map(move |nesting| format!("type T = {};", nest(nesting, depth))))
-        .chain(patterns.into_iter().map(move |nesting| format!("fn f() {{ let {} = 1; }}", nest(nesting, depth))))
-        .chain([nest(("fn f() { ", "", "}"), depth), format!("fn f() {{ {}; }}", nest(("defer ", "g()", ""), depth))])
+        .chain(
+            patterns
+                .into_iter()
+                .map(move |nesting| format!("fn f() {{ let {} = 1; }}", nest(nesting, depth))),
+        )
+        .chain([
+            nest(("fn f() { ", "", "}"), depth),
+            format!("fn f() {{ {}; }}", nest(("defer ", "g", ""), depth)),
+        ])
 }
 
 #[test]

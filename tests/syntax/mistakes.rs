@@ -136,6 +136,7 @@ fn slips() {
         "struct point { x: i64 }",
         "fn send(type: u8) {}",
         "fn run() !{io} -> u8 {}",
+        "fn run() {io, block} {}",
         "const LIMIT = 4;",
         "test adds() !{io} {}",
         "impl Point {\n    struct Inner {}\n}",
@@ -170,7 +171,8 @@ fn slips() {
 fn independent_mistakes_get_an_error_each() {
     let source = "struct A { x: }\nfn f() {\n    let a = (1 + ;\n    let b = 2\n    g(a b);\n}\nfn h( {}\nfn whole() {}\n";
     let parsed = parse(source);
-    let lines = parsed.errors.iter().map(|error| parsed.sources[parsed.file].line_column(error.span.start).line);
+    let lines =
+        parsed.errors.iter().map(|error| parsed.sources[parsed.file].line_column(error.span.start).line);
     assert_eq!(lines.collect::<Vec<_>>(), [1, 3, 4, 5, 7]);
     let names = parsed.tree.items.iter().filter_map(|item| Some(item.name()?.name.as_str()));
     assert_eq!(names.collect::<Vec<_>>(), ["A", "f", "h", "whole"]);
@@ -193,7 +195,8 @@ fn carets_line_up_under_tabs_and_other_scripts() {
 #[test]
 fn a_diagnostic_shows_all_its_places_as_text_and_as_json() {
     let mut sources = Sources::default();
-    let (main, other) = (sources.add("main.kl", "let é = a;\n\n\n\n\nuse(a);\n"), sources.add("other.kl", "fn use"));
+    let (main, other) =
+        (sources.add("main.kl", "let é = a;\n\n\n\n\nuse(a);\n"), sources.add("other.kl", "fn use"));
     let warning = Diagnostic::warning(2, Span::new(main, 20, 21), "`a` is used after a move")
         .here("used here")
         .label(Span::new(main, 9, 10), "moved here")

@@ -21,7 +21,7 @@ pub type Docs = Option<Span>;
 pub struct File {
     pub id: FileId,
     pub items: Vec<Item>,
-    /// A copy of each item that is declared inside a function, with the span of its block.
+    /// Each item that is declared inside a function, with the span of its block.
     pub inner_items: Vec<(Span, Item)>,
     /// Every comment in order, docs and a `#!` line included.
     pub comments: Vec<Span>,
@@ -340,8 +340,8 @@ pub enum StmtKind {
     },
     /// `defer stmt;` is a block of that one statement.
     Defer(Block),
-    /// An item inside a function, visible in the whole block.
-    Item(Box<Item>),
+    /// Its place in `File::inner_items`. It is visible in the whole block.
+    Item(usize),
 }
 
 #[derive(Clone, Debug)]

@@ -396,6 +396,7 @@ impl<'a> Lexer<'a> {
             return;
         }
         let message = match c {
+            '`' => "unexpected backtick".into(),
             '!'..='~' => format!("unexpected character `{c}`"),
             c if c.is_control() || c.is_whitespace() => format!("unexpected character U+{:04X}", c as u32),
             c => format!("unexpected character `{c}` (U+{:04X})", c as u32),

@@ -55,7 +55,7 @@ impl<'a> Printer<'a> {
                 self.word() + self.block(block).group()
             }
             StmtKind::Defer(block) => self.word() + self.stmt(&block.stmts[0]),
-            StmtKind::Item(item) => self.item(item),
+            StmtKind::Item(index) => crate::front::deep(|| self.item(&self.inner_items[*index].1)),
         };
         if self.is(Kind::Semicolon) && self.peek(0).end == stmt.span.end { doc + self.token() } else { doc }
     }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use crate::front::diagnostic::render;
-use crate::front::syntax::{self, lexer};
+use crate::front::syntax;
 use crate::front::{Diagnostic, FileId, Sources};
 
 const WIDTH: usize = 100;
@@ -96,7 +96,7 @@ pub fn format(sources: &Sources, file: FileId) -> Result<String, Vec<Diagnostic>
     }
     let text = &*sources[file].text;
     let arena = pretty::Arena::new();
-    let mut printer = printer::Printer::new(&arena, text, lexer::lex(file, text).tokens, &tree.comments);
+    let mut printer = printer::Printer::new(&arena, text, &tree);
     let mut output = output::Output::default();
     let Ok(()) = printer.items(&tree.items).render_raw(WIDTH, &mut output);
     let formatted = output.finish().replace("\r\n", "\n");

@@ -8,12 +8,15 @@ use pretty::{Arena, DocAllocator, DocBuilder};
 use super::INDENT;
 use super::output::Note;
 use crate::front::Span;
+use crate::front::syntax::ast::{File, Item};
+use crate::front::syntax::lexer;
 use crate::front::syntax::token::{Kind, Token};
 
 pub type Doc<'a> = DocBuilder<'a, Arena<'a, Note<'a>>, Note<'a>>;
 
 pub struct Printer<'a> {
     pub arena: &'a Arena<'a, Note<'a>>,
+    pub inner_items: &'a [(Span, Item)],
     text: &'a str,
     tokens: Vec<Token>,
     at: usize,
@@ -36,13 +39,17 @@ pub enum Shape {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(
-        arena: &'a Arena<'a, Note<'a>>,
-        text: &'a str,
-        tokens: Vec<Token>,
-        comments: &'a [Span],
-    ) -> Self {
-        Printer { arena, text, tokens, at: 0, comments, taken: 0 }
+    pub fn new(arena: &'a Arena<'a, Note<'a>>, text: &'a str, tree: &'a File) -> Self {
+        let tokens = lexer::lex(tree.id, text).tokens;
+        Printer {
+            arena,
+            inner_items: &tree.inner_items,
+            text,
+            tokens,
+            at: 0,
+            comments: &tree.comments,
+            taken: 0,
+        }
     }
 
     pub fn peek(&self, ahead: usize) -> Token {

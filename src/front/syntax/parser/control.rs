@@ -155,6 +155,7 @@ impl Parser<'_> {
     }
 
     fn arm(&mut self) -> Parsed<Arm> {
+        self.begin();
         let start = self.span();
         let pattern = self.pattern()?;
         let guard = if self.eat(Kind::If) { Some(self.let_chain()?) } else { None };

@@ -140,9 +140,15 @@ impl Parser<'_> {
         ))
     }
 
-    /// Refuses `fn f() T {` and `fn f(): T {`.
+    /// Refuses `fn f() T {` and `fn f() {io} {`.
     pub(super) fn refuse_bare_result(&mut self) -> Parsed<()> {
         self.refuse_where()?;
+        let is_row =
+            matches!(self.word(1), "io" | "block" | "alloc" | "log" | "hw") && self.is(Kind::OpenBrace);
+        if is_row && self.closer(0).is_some_and(|close| self.peek(close + 1) == Kind::OpenBrace) {
+            let error = habit(self.span(), ("a row of effects starts with `!`", "write `!{io, block}`"));
+            return self.fail(error.fix("Add `!`", self.span().before(), "!"));
+        }
         if matches!(self.kind(), Kind::Name | Kind::Colon | Kind::OpenParen) && !self.token(0).starts_line {
             let error = self.expectation("`->` or `{`").help("a result is written `fn name(…) -> Type`");
             return self.fail(error);

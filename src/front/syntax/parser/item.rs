@@ -33,6 +33,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn item(&mut self, home: Home) -> Option<Item> {
+        self.begin();
         let docs = self.docs();
         self.skip_attributes();
         let (first, start) = (self.at, self.span());

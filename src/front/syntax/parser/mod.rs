@@ -35,6 +35,7 @@ pub fn parse(file: FileId, text: &str) -> (File, Vec<Diagnostic>) {
         errors: Vec::new(),
         item_errors: 0,
         failures: 0,
+        muted: false,
         damaged: lexical.len() > MAX_ERRORS,
     };
     let items = parser.items(item::Home::File);
@@ -74,6 +75,8 @@ struct Parser<'a> {
     item_errors: usize,
     /// How many times part of the text has been given up on.
     failures: usize,
+    /// Nothing more is said about a statement once part of it has been given up on.
+    muted: bool,
     damaged: bool,
 }
 
@@ -278,8 +281,13 @@ impl<'a> Parser<'a> {
 
     // Errors
 
+    /// Marks the start of a statement, an arm or an item.
+    fn begin(&mut self) {
+        self.muted &= !self.token(0).starts_line && !self.at_item() && !self.is(Kind::Let);
+    }
+
     fn report(&mut self, error: Diagnostic) {
-        if self.errors.last().is_some_and(|last| last.span.start == error.span.start) {
+        if self.muted || self.errors.last().is_some_and(|last| last.span.start == error.span.start) {
             return;
         }
         if self.errors.len() > MAX_ERRORS {
@@ -307,6 +315,7 @@ impl<'a> Parser<'a> {
 
     fn give_up<T>(&mut self) -> Parsed<T> {
         self.failures += 1;
+        self.muted = true;
         Err(Reported)
     }
 
@@ -316,10 +325,12 @@ impl<'a> Parser<'a> {
     }
 
     fn fail_unless_lexical<T>(&mut self, error: Diagnostic) -> Parsed<T> {
-        let after_bad_token = self.at > 0 && self.tokens[self.at - 1].kind == Kind::Error;
+        let near = self.tokens[self.at.saturating_sub(1)..].iter().take(64).enumerate();
+        let mut near = near.take_while(|(index, token)| *index < 2 || !token.starts_line);
+        let near_bad_token = near.any(|(_, token)| token.kind == Kind::Error);
         // A brace without a width was added by a repair, which has its own message.
         let at_repair = self.is(Kind::CloseBrace) && self.word(0).is_empty();
-        if self.is(Kind::Error) || after_bad_token || at_repair { self.give_up() } else { self.fail(error) }
+        if near_bad_token || at_repair { self.give_up() } else { self.fail(error) }
     }
 
     fn expectation(&self, what: &str) -> Diagnostic {
@@ -351,7 +362,7 @@ impl<'a> Parser<'a> {
         let is_behind = |repair: &mut Repair| repair.offset < limit;
         while let Some(repair) = self.repairs.pop_front_if(is_behind) {
             let after_bad_token = |p: &Self| {
-                let before = p.tokens.partition_point(|token| token.start < repair.offset);
+                let before = p.tokens.partition_point(|token| token.start <= repair.offset);
                 let since_item = p.tokens[..before].iter().rev().take_while(|token| token.kind != Kind::Fn);
                 since_item.into_iter().any(|token| token.kind == Kind::Error)
             };

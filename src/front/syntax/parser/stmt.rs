@@ -27,8 +27,8 @@ impl Parser<'_> {
             };
             let span = p.since(start);
             for stmt in &stmts {
-                if let StmtKind::Item(item) = &stmt.kind {
-                    p.inner_items.push((span, Item::clone(item)));
+                if let StmtKind::Item(index) = stmt.kind {
+                    p.inner_items[index].0 = span;
                 }
             }
             Ok(Block { stmts, tail, span })
@@ -36,11 +36,13 @@ impl Parser<'_> {
     }
 
     fn statement_into(&mut self, stmts: &mut Vec<Stmt>) {
+        self.begin();
         self.skip_attributes();
         let (first, start) = (self.at, self.span());
         let kind = if self.at_item() {
             let Some(item) = self.item(Home::Block) else { return };
-            StmtKind::Item(Box::new(item))
+            self.inner_items.push((start, item));
+            StmtKind::Item(self.inner_items.len() - 1)
         } else {
             self.statement().unwrap_or_else(|_| {
                 self.recover(first);
