@@ -36,6 +36,9 @@ pub enum Pick {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Object {
     Chan(u64),
+    /// A channel's queue of senders, which commutes with its receivers.
+    Sending(u64),
+    Receiving(u64),
     Thread(u64),
     Nursery(u64),
     ThreadIds,
@@ -57,6 +60,8 @@ pub enum Draw {
     Fault,
     /// How many unsynced bytes a crash loses.
     Loss,
+    /// Only says that the program has used the seed itself; the answer is ignored.
+    Program,
 }
 
 /// A strategy that makes the decisions of one run.
@@ -109,6 +114,12 @@ impl Decisions {
         self.seed
     }
 
+    /// The seed, for a program whose outcome may then depend on it.
+    pub fn reveal_seed(&mut self) -> u64 {
+        self.guide().and_then(|guide| guide.draw(Draw::Program, 2));
+        self.seed
+    }
+
     pub fn guide(&mut self) -> Option<&mut dyn Guide> {
         self.guide.as_deref_mut()
     }
@@ -124,13 +135,14 @@ impl Decisions {
     }
 
     /// A number below `bound`, or 0, for the simulation.
-    pub fn draw(&mut self, what: Draw, bound: u64) -> u64 {
+    pub(super) fn draw(&mut self, what: Draw, bound: u64) -> u64 {
         let guided = self.guide().filter(|_| bound > 1).and_then(|guide| guide.draw(what, bound));
         guided.unwrap_or_else(|| self.below(Stream::Simulation, bound))
     }
 
     /// Random bytes for the program.
-    pub fn fill(&mut self, bytes: &mut [u8]) {
+    pub(super) fn fill(&mut self, bytes: &mut [u8]) {
+        self.reveal_seed();
         self.stream(Stream::Program).fill_bytes(bytes);
     }
 
