@@ -1,1 +1,8 @@
-fn main() {}
+//! The `kola` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    kola::tools::main()
+}
