@@ -1,0 +1,171 @@
+//! A graph that is being built or checked, and what the checks ask about its places.
+
+use rustc_hash::FxHashMap;
+
+use super::mir::{BlockId, Body, Function, Local, LocalData, Operand, Place, PlaceData, Rvalue, Step};
+use crate::front::Span;
+use crate::front::types::tree::{self, ExprId, LocalId};
+use crate::front::types::{Class, Lang, Ty, TyKind, Types};
+
+pub struct Draft<'a> {
+    pub types: &'a Types,
+    pub tree: &'a tree::Body,
+    pub body: Body,
+    /// One for each local.
+    pub origins: Vec<Origin>,
+    /// The blocks where §2 wants all paths to agree on what is owed.
+    pub joins: Vec<(BlockId, Span)>,
+    /// The empty blocks from which early exits enter a shared ladder, and where they are written.
+    pub far_exits: Vec<(BlockId, Span)>,
+    paths: FxHashMap<(Place, Step), Place>,
+}
+
+/// What a local is to the programmer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Temporary,
+    Variable(LocalId),
+    /// A variable declared without a value.
+    Unset(LocalId),
+    /// What is left of the collection that a `for` consumes.
+    Cursor,
+    /// Of this `region` block.
+    Arena(ExprId),
+}
+
+/// The span of whatever stands on a ladder that several exits share.
+pub const SHARED_EXIT: Span = Span { file: crate::front::FileId(u32::MAX), start: 0, end: 0 };
+
+impl<'a> Draft<'a> {
+    pub fn new(types: &'a Types, tree: &'a tree::Body) -> Draft<'a> {
+        let (origins, joins, far_exits, paths) = Default::default();
+        Draft { types, tree, body: Body::default(), origins, joins, far_exits, paths }
+    }
+
+    pub fn add_local(&mut self, ty: Ty, span: Span, origin: Origin) -> Place {
+        let (local, place) = (Local(self.body.locals.len() as u32), Place(self.body.places.len() as u32));
+        self.body.locals.push(LocalData { ty, place, span });
+        self.body.places.push(PlaceData { local, path: None, ty });
+        self.origins.push(origin);
+        place
+    }
+
+    /// The place of type `ty` that lies one step from `base`.
+    pub fn step(&mut self, base: Place, step: Step, ty: Ty) -> Place {
+        *self.paths.entry((base, step)).or_insert_with(|| {
+            self.body.places.push(PlaceData { local: self.body[base].local, path: Some((base, step)), ty });
+            Place(self.body.places.len() as u32 - 1)
+        })
+    }
+
+    pub fn ty(&self, place: Place) -> Ty {
+        self.body[place].ty
+    }
+
+    pub fn local(&self, place: Place) -> Local {
+        self.body[place].local
+    }
+
+    pub fn origin(&self, place: Place) -> Origin {
+        self.origins[self.local(place).index()]
+    }
+
+    pub fn variable(&self, place: Place) -> Option<&'a tree::Local> {
+        match self.origin(place) {
+            Origin::Variable(id) | Origin::Unset(id) if !self.tree[id].name.is_empty() => {
+                Some(&self.tree[id])
+            }
+            _ => None,
+        }
+    }
+
+    pub fn is_plain(&self, place: Place) -> bool {
+        self.types.is_plain(self.ty(place))
+    }
+
+    pub fn is_resource(&self, place: Place) -> bool {
+        self.types.class(self.ty(place)) == Class::Resource
+    }
+
+    pub fn lang(&self, ty: Ty) -> Option<Lang> {
+        self.types.as_lang(ty).map(|(lang, _)| lang)
+    }
+
+    /// What a reference, `Box`, `Ptr`, array, slice or `Vec` holds.
+    pub fn inner(&self, ty: Ty) -> Ty {
+        self.types.kind(ty).parts().next().unwrap_or(Ty::ERROR)
+    }
+
+    /// Whether `outer` is `place` or lies on the path to it.
+    pub fn is_within(&self, place: Place, outer: Place) -> bool {
+        place == outer || self.body.steps(place).any(|(base, _)| base == outer)
+    }
+
+    /// The place as it might be written, unless it starts from a temporary.
+    pub fn path_text(&self, place: Place) -> Option<String> {
+        let mut text = self.variable(place)?.name.to_string();
+        let steps: Vec<_> = self.body.steps(place).collect();
+        for &(base, step) in steps.iter().rev() {
+            match (step, self.types.kind(self.ty(base))) {
+                (Step::Field(index), TyKind::Adt(adt, _)) => {
+                    text = format!("{text}.{}", self.types.variants(*adt)[0].fields[index as usize].name);
+                }
+                (Step::Field(index), _) => text = format!("{text}.{index}"),
+                (Step::Index(_) | Step::Element(_) | Step::Range { .. }, _) => text.push_str("[…]"),
+                (Step::Payload { .. }, _) => break,
+                _ => {}
+            }
+        }
+        let stars = steps.iter().take_while(|(_, step)| matches!(step, Step::Deref | Step::Unbox)).count();
+        Some("*".repeat(stars) + &text)
+    }
+
+    /// How a message speaks of a place.
+    pub fn name(&self, place: Place) -> String {
+        self.path_text(place).map_or_else(|| "this value".into(), |text| format!("`{text}`"))
+    }
+
+    pub fn type_name(&self, ty: Ty) -> String {
+        self.types.display(ty, &self.types.signature(self.tree.function).generics)
+    }
+}
+
+impl Rvalue {
+    /// Visits the operands in the order in which they are taken.
+    pub(super) fn each_operand(&self, mut visit: impl FnMut(&Operand)) {
+        match self {
+            Rvalue::Use(value)
+            | Rvalue::Negate(value)
+            | Rvalue::Not(value)
+            | Rvalue::Repeat(value)
+            | Rvalue::Cast { value, .. } => visit(value),
+            Rvalue::Binary(_, left, right) => [left, right].into_iter().for_each(visit),
+            Rvalue::Aggregate(parts) | Rvalue::Variant(_, parts) => parts.iter().for_each(visit),
+            Rvalue::Call(call) => {
+                if let Function::Indirect(function) = &call.function {
+                    visit(function);
+                }
+                call.arguments.iter().for_each(visit);
+            }
+            Rvalue::Borrow(..) | Rvalue::Compare(..) | Rvalue::Len(_) | Rvalue::Placed { .. } => {}
+        }
+    }
+
+    /// Visits each place that is looked at in place, without being an operand or lent.
+    pub(super) fn each_inspected(&self, mut visit: impl FnMut(Place)) {
+        match *self {
+            Rvalue::Compare(_, left, right) => [left, right].into_iter().for_each(visit),
+            Rvalue::Len(place) => visit(place),
+            _ => {}
+        }
+    }
+}
+
+impl Operand {
+    pub(super) fn place(&self) -> Option<Place> {
+        match *self {
+            Operand::Copy(place) | Operand::Move(place) => Some(place),
+            Operand::Constant(..) => None,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! One forward analysis of what each local holds (§2). Its result serves both to find uses after a
+//! move and resources that leak, and to place the frees.
+
+mod errors;
+mod frees;
+mod paths;
+
+use std::ops::Range;
+
+use self::paths::{ABSENT, EMPTY, FULL, MOVED, Parts, State, Status, UNSET};
+use super::draft::{Draft, Origin};
+use super::mir::{Loan, Local, Note, Operand, Place, Rvalue, StatementKind, TerminatorKind};
+use crate::front::types::Lang;
+
+pub struct Moves {
+    parts: Parts,
+    /// The state in which each block starts.
+    entries: Vec<State>,
+}
+
+/// One thing that a statement does to a place, in the order in which it does them.
+#[derive(Clone, Copy)]
+enum Event {
+    Use(Place),
+    Move(Place),
+    LendMutably(Place),
+    /// The old value goes, before a `Write`.
+    Replace(Place),
+    Write(Place, Written),
+    Emptied(Place),
+    End(Place),
+}
+
+#[derive(Clone, Copy)]
+enum Written {
+    Value,
+    None,
+    /// Whatever a temporary has just given up.
+    Handed,
+}
+
+fn statement_events(draft: &Draft, kind: &StatementKind, visit: &mut impl FnMut(Event)) {
+    match *kind {
+        StatementKind::Assign(place, ref value) => {
+            value.each_operand(|operand| match *operand {
+                Operand::Copy(place) => visit(Event::Use(place)),
+                Operand::Move(place) => visit(Event::Move(place)),
+                Operand::Constant(..) => {}
+            });
+            value.each_inspected(|place| visit(Event::Use(place)));
+            match *value {
+                Rvalue::Borrow(Loan::Mutable | Loan::Activated(_), place) => visit(Event::LendMutably(place)),
+                Rvalue::Borrow(_, place) => visit(Event::Use(place)),
+                _ => {}
+            }
+            let written = match *value {
+                Rvalue::Variant(0, _) if draft.lang(draft.ty(place)) == Some(Lang::Option) => Written::None,
+                Rvalue::Use(Operand::Move(from)) if draft.origin(from) == Origin::Temporary => {
+                    Written::Handed
+                }
+                _ => Written::Value,
+            };
+            visit(Event::Write(place, written));
+        }
+        StatementKind::Free { place, .. } => visit(Event::Use(place)),
+        StatementKind::Note(note) => visit(match note {
+            Note::End(local) => Event::End(draft.body[local].place),
+            Note::Replace(place) => Event::Replace(place),
+            Note::Consume(place) => Event::Move(place),
+            Note::Emptied(place) => Event::Emptied(place),
+        }),
+    }
+}
+
+fn terminator_use(kind: &TerminatorKind) -> Option<Place> {
+    match kind {
+        TerminatorKind::If { condition, .. } => condition.place(),
+        TerminatorKind::Switch { place, .. } => Some(*place),
+        _ => None,
+    }
+}
+
+/// Steps a state through the events of a block.
+struct Walk<'a> {
+    draft: &'a Draft<'a>,
+    parts: &'a Parts,
+    state: State,
+    /// Whether the last value moved was known to be `None`.
+    moved_none: bool,
+}
+
+impl Walk<'_> {
+    /// Applies an event, and gives the parts that it set.
+    fn apply(&mut self, event: Event) -> Range<usize> {
+        let is_local = |place: Place| self.draft.body[place].path.is_none();
+        let (place, status) = match event {
+            Event::Use(_) => return 0..0,
+            Event::Move(place) => {
+                self.moved_none =
+                    self.parts.of(place).next().is_some_and(|part| self.state.get(part) == EMPTY);
+                (place, MOVED)
+            }
+            Event::LendMutably(place) => {
+                let local = self.draft.body[self.draft.local(place)].place;
+                let Some(part) = self.parts.of(local).next() else { return 0..0 };
+                let status = self.state.get(part);
+                if status & EMPTY == 0 {
+                    return 0..0;
+                }
+                self.state.set(part, status & ABSENT | FULL);
+                return 0..0;
+            }
+            Event::Replace(place) => (place, MOVED),
+            Event::Write(place, Written::None) if is_local(place) => (place, EMPTY),
+            Event::Write(place, Written::Handed) if self.moved_none && is_local(place) => (place, EMPTY),
+            Event::Write(place, _) => (place, FULL),
+            Event::Emptied(place) if is_local(place) && !self.draft.is_plain(place) => (place, EMPTY),
+            Event::Emptied(_) => return 0..0,
+            Event::End(place) => (place, UNSET),
+        };
+        self.parts.of(place).for_each(|part| self.state.set(part, status));
+        self.parts.of(place)
+    }
+
+    fn status(&self, parts: Range<usize>) -> Status {
+        parts.fold(0, |status, part| status | self.state.get(part))
+    }
+}
+
+impl Moves {
+    pub fn solve(draft: &mut Draft) -> Moves {
+        let parts = Parts::new(draft);
+        let mut start = State::unset(parts.all.len());
+        for parameter in 1..=draft.body.parameters {
+            parts.of(draft.body[Local(parameter as u32)].place).for_each(|part| start.set(part, FULL));
+        }
+        let blocks = &draft.body.blocks;
+        let mut entries = vec![None; blocks.len()];
+        let mut is_stale = vec![false; blocks.len()];
+        (entries[0], is_stale[0]) = (Some(start), true);
+        // Whole sweeps, so that the code after a loop is not redone for each change within it.
+        while is_stale.contains(&true) {
+            for (index, block) in blocks.iter().enumerate() {
+                let Some(state) = entries[index].clone().filter(|_| std::mem::take(&mut is_stale[index]))
+                else {
+                    continue;
+                };
+                let mut walk = Walk { draft, parts: &parts, state, moved_none: false };
+                for statement in &block.statements {
+                    statement_events(draft, &statement.kind, &mut |event| _ = walk.apply(event));
+                }
+                for next in block.terminator.kind.successors() {
+                    is_stale[next.index()] |= match &mut entries[next.index()] {
+                        Some(entry) => entry.join(&walk.state),
+                        entry => entry.replace(walk.state.clone()).is_none(),
+                    };
+                }
+            }
+        }
+        Moves { parts, entries: entries.into_iter().flatten().collect() }
+    }
+
+    fn walk<'a>(&'a self, draft: &'a Draft, block: usize) -> Walk<'a> {
+        Walk { draft, parts: &self.parts, state: self.entries[block].clone(), moved_none: false }
+    }
+}

@@ -1,0 +1,130 @@
+//! The parts of a frame that can be moved by themselves, and what may be known of each.
+
+use std::ops::Range;
+
+use crate::front::flow::bits::Bits;
+use crate::front::flow::draft::{Draft, Origin};
+use crate::front::flow::mir::{Local, Note, Operand, Place, StatementKind, Step};
+use crate::front::types::TyKind;
+
+/// What a part may be at some point: one or more of the constants below.
+pub type Status = u64;
+/// It holds a value.
+pub const FULL: Status = 1;
+/// It holds `None`.
+pub const EMPTY: Status = 2;
+pub const MOVED: Status = 4;
+/// It has had no value since its scope began.
+pub const UNSET: Status = 8;
+pub const ABSENT: Status = MOVED | UNSET;
+
+const STATUS_BITS: usize = 4;
+const PER_WORD: usize = 64 / STATUS_BITS;
+
+/// The status of every part. Joining two is their union.
+#[derive(Clone)]
+pub struct State(Bits);
+
+impl State {
+    pub fn unset(parts: usize) -> State {
+        let mut bits = Bits::new(parts * STATUS_BITS);
+        (0..parts.div_ceil(PER_WORD)).for_each(|word| *bits.word_mut(word) = u64::MAX / 0xF * UNSET);
+        State(bits)
+    }
+
+    pub fn get(&self, part: usize) -> Status {
+        self.0.word(part / PER_WORD) >> (part % PER_WORD * STATUS_BITS) & 0xF
+    }
+
+    pub fn set(&mut self, part: usize, status: Status) {
+        let change = self.get(part) ^ status;
+        if change != 0 {
+            *self.0.word_mut(part / PER_WORD) ^= change << (part % PER_WORD * STATUS_BITS);
+        }
+    }
+
+    /// Tells whether anything changed.
+    pub fn join(&mut self, other: &State) -> bool {
+        self.0.union(&other.0)
+    }
+
+    pub fn differences(&self, other: &State) -> Vec<usize> {
+        let mut parts = Vec::new();
+        self.0.differences(&other.0, &mut |word, bits| {
+            let changed = (0..PER_WORD).filter(|slot| bits >> (slot * STATUS_BITS) & 0xF != 0);
+            parts.extend(changed.map(|slot| word * PER_WORD + slot));
+        });
+        parts
+    }
+}
+
+pub struct Part {
+    pub place: Place,
+
+    /// Whether there is anything to free or release.
+    pub owns: bool,
+}
+
+/// A local is one part, unless a field of it is moved somewhere. Then each field that is not
+/// plain is a part, and so is the rest, which comes first.
+pub struct Parts {
+    pub all: Vec<Part>,
+    /// For each place, the parts that make it up; none if it is within a part or is not tracked.
+    ranges: Vec<Range<u32>>,
+}
+
+impl Parts {
+    pub fn new(draft: &mut Draft) -> Parts {
+        let mut is_split = vec![false; draft.body.places.len()];
+        let mut moved = |place| draft.body.steps(place).for_each(|(base, _)| is_split[base.index()] = true);
+        for statement in draft.body.blocks.iter().flat_map(|block| &block.statements) {
+            match &statement.kind {
+                StatementKind::Assign(_, value) => value.each_operand(|operand| {
+                    if let Operand::Move(place) = operand {
+                        moved(*place);
+                    }
+                }),
+                StatementKind::Note(Note::Consume(place)) => moved(*place),
+                _ => {}
+            }
+        }
+        let mut parts = Parts { all: Vec::new(), ranges: vec![0..0; is_split.len()] };
+        for local in (0..draft.body.locals.len() as u32).map(Local) {
+            let place = draft.body[local].place;
+            if !draft.is_plain(place) || matches!(draft.origin(place), Origin::Unset(_)) {
+                parts.add(draft, place, &is_split);
+            }
+        }
+        parts
+    }
+
+    fn add(&mut self, draft: &mut Draft, place: Place, is_split: &[bool]) {
+        let start = self.all.len() as u32;
+        let is_rest = is_split.get(place.index()) == Some(&true);
+        let owns = !is_rest
+            && !draft.is_plain(place)
+            && !matches!(draft.types.kind(draft.ty(place)), TyKind::Ref(..));
+        self.all.push(Part { place, owns });
+        if is_rest {
+            for (index, ty) in (0..).zip(draft.types.field_types(draft.ty(place), 0)) {
+                if !draft.types.is_plain(ty) {
+                    let field = draft.step(place, Step::Field(index), ty);
+                    crate::front::deep(|| self.add(draft, field, is_split));
+                }
+            }
+        }
+        self.ranges.resize(draft.body.places.len(), 0..0);
+        self.ranges[place.index()] = start..self.all.len() as u32;
+    }
+
+    /// The parts that make up exactly this place.
+    pub fn of(&self, place: Place) -> Range<usize> {
+        let range = &self.ranges[place.index()];
+        range.start as usize..range.end as usize
+    }
+
+    /// The part that a place lies strictly inside, or is reached through.
+    pub fn around(&self, draft: &Draft, place: Place) -> Option<usize> {
+        draft.body.steps(place).find_map(|(base, _)| self.of(base).next())
+    }
+}
