@@ -1,3 +1,101 @@
-//! The built-ins for text.
+//! The built-ins behind the prelude's data types: searching and classifying text, and numbers.
 
-pub const TABLE: &[super::Builtin] = builtins![];
+mod atomic;
+mod numbers;
+
+use std::hash::{BuildHasher, RandomState};
+
+use memchr::{memchr, memmem, memrchr};
+
+use super::Builtin;
+use crate::vm::heap::Buffer;
+use crate::vm::{Cx, Trap};
+use atomic::*;
+use numbers::*;
+
+pub const TABLE: &[Builtin] = builtins![
+    bytes_find,
+    bytes_rfind,
+    bytes_find_byte,
+    bytes_eq_ignore_case,
+    utf8_prefix,
+    text_word,
+    text_change_case,
+    char_has,
+    hash_secret,
+    parse_unsigned,
+    parse_signed,
+    parse_f32,
+    parse_f64,
+    math_unary,
+    math_binary,
+    atomic_load32,
+    atomic_store32,
+    atomic_add32,
+    atomic_swap32,
+    atomic_compare_swap32,
+    atomic_load64,
+    atomic_store64,
+    atomic_add64,
+    atomic_swap64,
+    atomic_compare_swap64,
+    atomic_fence,
+];
+
+/// What a search gives when it finds nothing.
+const NOWHERE: usize = usize::MAX;
+
+fn bytes_find(_: &mut Cx, text: &[u8], needle: &[u8]) -> usize {
+    match *needle {
+        [byte] => memchr(byte, text),
+        _ => memmem::find(text, needle),
+    }
+    .unwrap_or(NOWHERE)
+}
+
+fn bytes_rfind(_: &mut Cx, text: &[u8], needle: &[u8]) -> usize {
+    match *needle {
+        [byte] => memrchr(byte, text),
+        _ => memmem::rfind(text, needle),
+    }
+    .unwrap_or(NOWHERE)
+}
+
+fn bytes_find_byte(_: &mut Cx, text: &[u8], byte: u8) -> usize {
+    memchr(byte, text).unwrap_or(NOWHERE)
+}
+
+fn bytes_eq_ignore_case(_: &mut Cx, a: &[u8], b: &[u8]) -> bool {
+    a.eq_ignore_ascii_case(b)
+}
+
+fn utf8_prefix(_: &mut Cx, bytes: &[u8]) -> (usize, usize) {
+    match str::from_utf8(bytes) {
+        Ok(text) => (text.len(), 0),
+        Err(error) => (error.valid_up_to(), error.error_len().unwrap_or(bytes.len() - error.valid_up_to())),
+    }
+}
+
+fn text_word(_: &mut Cx, text: &str) -> (usize, usize) {
+    let rest = text.trim_start();
+    let start = text.len() - rest.len();
+    (start, start + rest.find(char::is_whitespace).unwrap_or(rest.len()))
+}
+
+fn text_change_case(cx: &mut Cx, text: &str, upper: bool, out: &mut Buffer) -> Result<(), Trap> {
+    let changed = if upper { text.to_uppercase() } else { text.to_lowercase() };
+    out.extend(&mut cx.heap, changed.as_bytes())
+}
+
+/// In the order of `Property` in `std/char.kl`.
+const PROPERTIES: [fn(char) -> bool; 5] =
+    [char::is_alphabetic, char::is_numeric, char::is_whitespace, char::is_lowercase, char::is_uppercase];
+
+fn char_has(_: &mut Cx, c: char, property: usize) -> bool {
+    PROPERTIES[property](c)
+}
+
+/// A map's order does not depend on its secret, so drawing one leaves a seeded run repeatable.
+fn hash_secret(_: &mut Cx) -> u64 {
+    RandomState::new().hash_one(())
+}
