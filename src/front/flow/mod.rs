@@ -3,9 +3,11 @@
 //!
 //! It knows nothing of instances or layouts. Every pass takes time close to the size of the body.
 
-pub mod bits;
+mod bits;
 mod build;
 mod draft;
+mod lints;
+mod loans;
 pub mod mir;
 mod moves;
 
@@ -18,6 +20,8 @@ use super::types::{Types, tree};
 pub fn check(types: &Types, tree: &tree::Body) -> Vec<Diagnostic> {
     let (mut draft, mut diagnostics) = build::draft(types, tree);
     moves::Moves::solve(&mut draft).check(&draft, &mut diagnostics);
+    loans::check(&draft, &mut diagnostics);
+    lints::check(types, tree, &mut diagnostics);
     // A `defer` is checked at each exit, and one mistake may break several rules.
     let mut seen = FxHashSet::default();
     diagnostics.retain(|diagnostic| seen.insert((diagnostic.level as u8, diagnostic.span)));

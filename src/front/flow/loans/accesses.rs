@@ -1,0 +1,168 @@
+//! What statements do to places, and which of those things a loan forbids (§6).
+
+use smallvec::SmallVec;
+
+use super::extents::Mention;
+use super::{Lent, Point};
+use crate::front::Span;
+use crate::front::flow::draft::Draft;
+use crate::front::flow::mir::{
+    Loan, Local, Note, Operand, Place, Rvalue, StatementKind, Step, TerminatorKind,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Copying plain data, which conflicts with nothing.
+    Read,
+    Lend,
+    LendMutably {
+        /// The local whose reservation this replaces.
+        reservation: Option<Local>,
+    },
+    Move,
+    /// Frees the old value of a place that is then written.
+    Replace,
+    Write,
+    /// Frees or gives up what is left of a value.
+    Free,
+    End,
+}
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub place: Place,
+    pub kind: Kind,
+    pub point: Point,
+    pub span: Span,
+}
+
+/// The accesses of locals that are lent, and the mentions of locals that may hold a loan. Each is ordered
+/// by local and then by point.
+pub fn collect(draft: &Draft, is_lent: &[bool]) -> (Vec<Access>, Vec<Mention>) {
+    let (mut accesses, mut mentions) = (Vec::new(), Vec::new());
+    let mut record = |place: Place, kind: Kind, point: Point, span: Span| {
+        let local = draft.local(place);
+        if is_lent[local.index()] && kind != Kind::Read && !is_behind_copy(draft, place) {
+            accesses.push(Access { place, kind, point, span });
+        }
+        if draft.types.has_regions(draft.body[local].ty) {
+            // Freeing runs no code that could look at a reference.
+            let is_use = matches!(kind, Kind::Read | Kind::Lend | Kind::LendMutably { .. } | Kind::Move)
+                || draft.body.steps(place).any(|(_, step)| step == Step::Deref);
+            if is_use || (matches!(kind, Kind::Write | Kind::End) && draft.body[place].path.is_none()) {
+                mentions.push(Mention { local, point, is_use });
+            }
+        }
+    };
+    let mut point = 0;
+    for block in &draft.body.blocks {
+        for statement in &block.statements {
+            statement_accesses(draft, &statement.kind, &mut |place, kind| {
+                record(place, kind, point, statement.span)
+            });
+            point += 1;
+        }
+        if let TerminatorKind::If { condition: Operand::Copy(place), .. }
+        | TerminatorKind::Switch { place, .. } = block.terminator.kind
+        {
+            record(place, Kind::Read, point, block.terminator.span);
+        }
+        point += 1;
+    }
+    accesses.sort_by_key(|access| draft.local(access.place));
+    mentions.sort_by_key(|mention| mention.local);
+    (accesses, mentions)
+}
+
+fn statement_accesses(draft: &Draft, statement: &StatementKind, visit: &mut impl FnMut(Place, Kind)) {
+    let whole = |local: Local| draft.body[local].place;
+    match *statement {
+        StatementKind::Assign(place, ref value) => {
+            value.each_operand(|operand| {
+                if let Some(place) = operand.place() {
+                    visit(place, if draft.is_plain(place) { Kind::Read } else { Kind::Move });
+                }
+            });
+            value.each_inspected(|place| visit(place, Kind::Read));
+            match *value {
+                Rvalue::Borrow(Loan::Shared | Loan::Reserved, lent) => visit(lent, Kind::Lend),
+                Rvalue::Borrow(Loan::Mutable, lent) => visit(lent, Kind::LendMutably { reservation: None }),
+                Rvalue::Borrow(Loan::Activated(reservation), lent) => {
+                    visit(whole(reservation), Kind::Read);
+                    visit(lent, Kind::LendMutably { reservation: Some(reservation) });
+                }
+                Rvalue::Borrow(Loan::Each, lent) => visit(lent, Kind::Read),
+                Rvalue::Placed { pointer, arena, .. } => {
+                    [pointer, arena].into_iter().for_each(|local| visit(whole(local), Kind::Read))
+                }
+                _ => {}
+            }
+            visit(place, Kind::Write);
+        }
+        StatementKind::Free { place, .. } | StatementKind::Note(Note::Consume(place)) => {
+            visit(place, Kind::Free)
+        }
+        StatementKind::Note(Note::Replace(place)) => visit(place, Kind::Replace),
+        StatementKind::Note(Note::End(local)) => visit(whole(local), Kind::End),
+        StatementKind::Note(Note::Emptied(_)) => {}
+    }
+}
+
+/// Whether a place is reached through a reference that copies, so that its local is only read.
+fn is_behind_copy(draft: &Draft, place: Place) -> bool {
+    draft.body.steps(place).any(|(base, step)| step == Step::Deref && draft.is_plain(base))
+}
+
+const ANY_INDEX: Step = Step::Index(Local::RESULT);
+
+/// A place as the conflict test sees it.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Footprint {
+    /// From the local outwards. All indexes are alike, and a view is the place that it views.
+    steps: SmallVec<[Step; 3]>,
+    pub is_loose: bool,
+}
+
+impl Footprint {
+    pub fn of(draft: &Draft, place: Place) -> Footprint {
+        let mut steps: SmallVec<[Step; 3]> = SmallVec::new();
+        steps.extend(draft.body.steps(place).filter_map(|(_, step)| match step {
+            Step::Contents | Step::Range { .. } => None,
+            Step::Index(_) | Step::Element(_) => Some(ANY_INDEX),
+            step => Some(step),
+        }));
+        let mut after_last_reference = steps.iter().take_while(|&&step| step != Step::Deref);
+        let is_loose =
+            draft.is_plain(place) && !after_last_reference.any(|step| matches!(step, Step::Payload { .. }));
+        steps.reverse();
+        Footprint { steps, is_loose }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Conflict,
+    /// The reference through which the loan was made is gone, so its path now names something else.
+    Detach,
+}
+
+/// What an access does to a loan of the same local.
+pub fn effect(kind: Kind, accessed: &Footprint, loan: &Lent, lent: &Footprint) -> Option<Effect> {
+    let are_distinct = accessed.steps.iter().zip(&lent.steps).any(|pair| match pair {
+        (Step::Field(a), Step::Field(b)) => a != b,
+        (Step::Payload { variant: a, .. }, Step::Payload { variant: b, .. }) => a == b && pair.0 != pair.1,
+        _ => false,
+    });
+    let is_beyond = lent.steps.iter().skip(accessed.steps.len()).any(|&step| step == Step::Deref);
+    match kind {
+        _ if are_distinct => None,
+        Kind::Write | Kind::End if is_beyond => {
+            (!accessed.steps.contains(&ANY_INDEX)).then_some(Effect::Detach)
+        }
+        Kind::Replace | Kind::Free if is_beyond => None,
+        Kind::Read => None,
+        Kind::Lend if !loan.is_mutable => None,
+        Kind::Lend | Kind::LendMutably { .. } | Kind::Write if accessed.is_loose && lent.is_loose => None,
+        _ => Some(Effect::Conflict),
+    }
+}

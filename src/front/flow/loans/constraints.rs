@@ -1,0 +1,251 @@
+//! Reads the flows of references, and the loans, off a body's statements.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::regions::{Arguments, Regions, Slot, Slots, Var};
+use super::{Lent, Point};
+use crate::front::deep;
+use crate::front::flow::draft::{Draft, Origin};
+use crate::front::flow::mir::{
+    Call, Constant, Function, Loan, Local, Operand, Place, Rvalue, StatementKind, Step,
+};
+use crate::front::types::{Callee, Mutability, Ty, TyKind, Value};
+
+pub struct Constraints<'a> {
+    pub regions: Regions<'a>,
+    pub loans: Vec<Lent>,
+    /// The regions that the caller chooses, and `static`.
+    pub universal: Range<Var>,
+    /// What the signature lets the body assume of those: the first outlives the second.
+    pub assumed: Vec<(Var, Var)>,
+    /// The local in whose type each region stands, for those that stand in one.
+    pub owners: Vec<Option<Local>>,
+    locals: Vec<Slots>,
+}
+
+impl<'a> Constraints<'a> {
+    pub fn collect(draft: &'a Draft<'a>) -> Constraints<'a> {
+        let regions = Regions::new(draft, draft.body[Local::RESULT].span);
+        let (loans, assumed, owners, locals) = Default::default();
+        let mut all =
+            Constraints { regions, loans, universal: Var::STATIC..Var::STATIC, assumed, owners, locals };
+        all.declare();
+        let mut point = 0;
+        for block in &draft.body.blocks {
+            for statement in &block.statements {
+                if let StatementKind::Assign(place, value) = &statement.kind {
+                    all.regions.span = statement.span;
+                    all.assignment(*place, value, point);
+                }
+                point += 1;
+            }
+            point += 1;
+        }
+        all
+    }
+
+    fn declare(&mut self) {
+        let (draft, regions) = (self.regions.draft, &mut self.regions);
+        let signature = draft.types.signature(draft.tree.function);
+        let own = Arguments {
+            regions: signature.generics.regions.iter().map(|_| regions.fresh()).collect(),
+            types: None,
+        };
+        self.universal.end = Var(regions.count);
+        let result = regions.slots(signature.result, &own);
+        regions.implied(signature.result, &result, &mut self.assumed);
+        self.locals.reserve(draft.body.locals.len());
+        self.locals.push(result);
+        for (local, data) in (0..).map(Local).zip(&draft.body.locals).skip(1) {
+            self.owners.resize(regions.count as usize, None);
+            let slots = regions.slots(data.ty, &Arguments::default());
+            self.owners.resize(regions.count as usize, Some(local));
+            regions.span = data.span;
+            if let Some(&arena) = signature.arenas.get(local.index() - 1) {
+                regions.outlives(own.regions[arena as usize], slots[0]);
+            } else if let Some(&ty) = signature.params.get(local.index() - 1 - signature.arenas.len()) {
+                let given = regions.slots(ty, &own);
+                regions.implied(ty, &given, &mut self.assumed);
+                regions.flow(ty, &given, &slots, false);
+            } else if let Origin::Variable(id) | Origin::Unset(id) = draft.origins[local.index()]
+                && let Some(ty) = draft.tree[id].declared
+            {
+                let promised = regions.slots(ty, &own);
+                regions.flow(ty, &slots, &promised, false);
+            }
+            self.locals.push(slots);
+        }
+    }
+
+    fn place(&mut self, place: Place) -> Slots {
+        let draft = self.regions.draft;
+        if !draft.types.has_regions(draft.ty(place)) {
+            return Slots::new();
+        }
+        let Some((base, step)) = draft.body[place].path else {
+            return self.locals[draft.local(place).index()].clone();
+        };
+        let slots = deep(|| self.place(base));
+        match step {
+            Step::Deref => slots[1..].into(),
+            Step::Field(field) => self.regions.field(draft.ty(base), &slots, 0, field),
+            Step::Payload { variant, field } => self.regions.field(draft.ty(base), &slots, variant, field),
+            _ => slots,
+        }
+    }
+
+    fn operand(&mut self, operand: &Operand, to: &[Slot]) {
+        match *operand {
+            Operand::Copy(place) | Operand::Move(place) => {
+                let from = self.place(place);
+                self.regions.flow(self.regions.draft.ty(place), &from, to, false);
+            }
+            Operand::Constant(Constant::Function(ref callee), ty) => self.function(callee, ty, to),
+            Operand::Constant(Constant::Value(ref value), ty) => self.constant(value, ty, to),
+            Operand::Constant(..) => {}
+        }
+    }
+
+    /// All that a constant points to is static, but the functions in it must fit their types.
+    fn constant(&mut self, value: &Value, ty: Ty, to: &[Slot]) {
+        let draft = self.regions.draft;
+        match (value, draft.types.kind(ty)) {
+            (Value::Fn(callee), _) => self.function(callee, ty, to),
+            (Value::Ref(target), _) => self.constant(target, draft.inner(ty), &to[1..]),
+            (Value::Repeat(item, _), _) => self.constant(item, draft.inner(ty), to),
+            (Value::Fields { fields, .. }, TyKind::Array(item, _) | TyKind::Slice(item)) => {
+                let is_table = matches!(draft.types.kind(*item), TyKind::Int(_) | TyKind::Float(_));
+                fields
+                    .iter()
+                    .take_while(|_| !is_table)
+                    .for_each(|field| deep(|| self.constant(field, *item, to)));
+            }
+            (Value::Fields { variant, fields }, _) => {
+                for ((index, field), part) in
+                    (0..).zip(fields.iter()).zip(draft.types.field_types(ty, *variant))
+                {
+                    let to = self.regions.field(ty, to, *variant, index);
+                    deep(|| self.constant(field, part, &to));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// New regions for one use of a function.
+    fn instantiate(&mut self, callee: &Callee) -> Arguments {
+        let generics = &self.regions.draft.types.signature(callee.function).generics;
+        let regions = generics.regions.iter().map(|_| self.regions.fresh()).collect();
+        let types = callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())).collect();
+        Arguments { regions, types: Some(types) }
+    }
+
+    fn function(&mut self, callee: &Callee, ty: Ty, to: &[Slot]) {
+        if to.is_empty() {
+            return;
+        }
+        let (start, signature) = (self.regions.mark(), self.regions.draft.types.signature(callee.function));
+        let arguments = self.instantiate(callee);
+        let parts = signature.params.iter().chain([&signature.result]);
+        let from: Slots = parts.flat_map(|&part| self.regions.slots(part, &arguments)).collect();
+        self.regions.flow_function(ty, &from, to, start);
+    }
+
+    fn assignment(&mut self, place: Place, value: &Rvalue, point: Point) {
+        let draft = self.regions.draft;
+        let (ty, to) = (draft.ty(place), self.place(place));
+        match value {
+            Rvalue::Use(operand) | Rvalue::Repeat(operand) => self.operand(operand, &to),
+            Rvalue::Aggregate(items) if matches!(draft.types.kind(ty), TyKind::Array(..)) => {
+                items.iter().for_each(|item| self.operand(item, &to));
+            }
+            Rvalue::Aggregate(fields) => self.fields(ty, &to, 0, fields),
+            Rvalue::Variant(variant, fields) => self.fields(ty, &to, *variant, fields),
+            Rvalue::Borrow(kind, lent) => self.borrow(*kind, *lent, place, &to, point),
+            Rvalue::Call(call) => self.call(call, ty, &to),
+            Rvalue::Placed { pointer, arena, .. } => {
+                self.regions.outlives(self.locals[arena.index()][0], to[0]);
+                self.regions.flow(draft.inner(ty), &self.locals[pointer.index()], &to[1..], false);
+            }
+            _ => {}
+        }
+    }
+
+    fn holds_regions(&self, operand: &Operand) -> bool {
+        let draft = self.regions.draft;
+        draft.types.has_regions(draft.body.operand_ty(operand))
+            || matches!(operand, Operand::Constant(Constant::Value(_), _))
+    }
+
+    fn fields(&mut self, ty: Ty, slots: &[Slot], variant: u32, fields: &[Operand]) {
+        for (index, field) in (0..).zip(fields) {
+            if self.holds_regions(field) {
+                let to = self.regions.field(ty, slots, variant, index);
+                self.operand(field, &to);
+            }
+        }
+    }
+
+    fn borrow(&mut self, kind: Loan, place: Place, reference: Place, to: &[Slot], point: Point) {
+        let draft = self.regions.draft;
+        let is_mutable =
+            matches!(draft.types.kind(draft.ty(reference)), TyKind::Ref(_, Mutability::Mutable, _));
+        let target = self.place(place);
+        self.regions.flow(draft.ty(place), &target, &to[1..], is_mutable);
+        for (base, _) in draft.body.steps(place).filter(|&(_, step)| step == Step::Deref) {
+            let through = self.place(base)[0];
+            self.regions.outlives(through, to[0]);
+            // A reference that copies is not tied up by what is lent through it.
+            if draft.is_plain(base) {
+                return;
+            }
+        }
+        if let (Slot::Free(region), false) = (to[0], kind == Loan::Each) {
+            let (holder, span) = (draft.local(reference), self.regions.span);
+            self.loans.push(Lent { place, is_mutable, region, holder, point, span });
+        }
+    }
+
+    fn call(&mut self, call: &Call, result: Ty, to: &[Slot]) {
+        if to.is_empty() && !call.arguments.iter().any(|argument| self.holds_regions(argument)) {
+            return;
+        }
+        let draft = self.regions.draft;
+        let (parts, arguments): (SmallVec<[Slots; 4]>, _) = match &call.function {
+            Function::Direct(callee) => {
+                let (signature, chosen) = (draft.types.signature(callee.function), self.instantiate(callee));
+                let (arenas, arguments) = call.arguments.split_at(signature.arenas.len());
+                for (arena, &region) in arenas.iter().zip(&signature.arenas) {
+                    self.operand(arena, &[chosen.regions[region as usize]]);
+                }
+                let parts = signature.params.iter().chain([&signature.result]);
+                (parts.map(|&part| self.regions.slots(part, &chosen)).collect(), arguments)
+            }
+            Function::Indirect(function) => {
+                let ty = draft.body.operand_ty(function);
+                let slots = match function.place() {
+                    Some(place) => self.place(place),
+                    None => {
+                        let slots = self.regions.slots(ty, &Arguments::default());
+                        self.operand(function, &slots);
+                        slots
+                    }
+                };
+                let opened = self.regions.open(ty, &slots);
+                (
+                    self.regions.split(ty, &opened).iter().map(|part| part.1.into()).collect(),
+                    &call.arguments[..],
+                )
+            }
+        };
+        for (argument, to) in arguments.iter().zip(&parts) {
+            self.operand(argument, to);
+            self.regions.require_implied(draft.body.operand_ty(argument), to);
+        }
+        let from = &parts[parts.len() - 1];
+        self.regions.require_implied(result, from);
+        self.regions.flow(result, from, to, false);
+    }
+}
