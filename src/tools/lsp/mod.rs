@@ -1,0 +1,36 @@
+//! `kola lsp`: a language server on the compiler's own front end.
+//!
+//! It keeps only the text of the open files. A project is checked afresh after each change, once the
+//! messages that are waiting have been read.
+
+mod analysis;
+mod complete;
+mod hover;
+mod outline;
+mod position;
+mod rename;
+mod server;
+mod workspace;
+
+use std::process::ExitCode;
+
+/// Runs the language server on standard input and output, for an editor
+#[derive(clap::Args)]
+#[command(after_help = "Example, for Neovim:\n  vim.lsp.start({ name = 'kola', cmd = { 'kola', 'lsp' } })")]
+pub struct Args {
+    /// Changes nothing; some editors always pass it
+    #[arg(long)]
+    stdio: bool,
+}
+
+pub fn run(_: Args) -> ExitCode {
+    let (connection, threads) = lsp_server::Connection::stdio();
+    let served = server::serve(connection).and_then(|()| Ok(threads.join()?));
+    match served {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
