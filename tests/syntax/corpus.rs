@@ -1,6 +1,8 @@
 //! The repository's own kola source, and ways to parse text.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use kola::front::syntax::{self, ast};
 use kola::front::{Diagnostic, FileId, Sources};
@@ -50,4 +52,18 @@ pub fn valid_files() -> Vec<(PathBuf, String)> {
     all.retain(|(_, text)| parse(text).errors.is_empty());
     assert!(all.len() > 200);
     all
+}
+
+/// Runs the binary, and gives its exit code, its output and its errors.
+pub fn kola(folder: &Path, args: &[&str], input: &str) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kola"));
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.args(args).current_dir(folder).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let done = child.wait_with_output().unwrap();
+    (
+        done.status.code().unwrap(),
+        String::from_utf8(done.stdout).unwrap(),
+        String::from_utf8(done.stderr).unwrap(),
+    )
 }

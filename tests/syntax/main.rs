@@ -2,6 +2,7 @@
 
 mod corpus;
 mod damage;
+mod format;
 mod grammar;
 mod limits;
 mod mistakes;

@@ -71,7 +71,8 @@ fn markdown(text: &str) -> String {
 
 impl Site<'_> {
     fn page(&self, title: &str, body: &str) -> String {
-        let link = |module: &Entry| format!("<a href=\"{}\">{}</a>\n", address(module, ""), escaped(&module.name));
+        let link =
+            |module: &Entry| format!("<a href=\"{}\">{}</a>\n", address(module, ""), escaped(&module.name));
         let slots = [escaped(title), self.modules.iter().map(link).collect(), body.into(), String::new()];
         TEMPLATE.split("{{}}").zip(slots).map(|(fixed, slot)| format!("{fixed}{slot}")).collect()
     }
@@ -100,7 +101,11 @@ impl Site<'_> {
     fn module(&self, module: &Entry) -> String {
         let mut html = format!("<h1>{}</h1>\n{}<p>", escaped(&module.name), markdown(&module.docs));
         for item in &module.members {
-            html += &format!("<a href=\"{}\"><code>{}</code></a> ", address(module, &item.name), escaped(&item.name));
+            html += &format!(
+                "<a href=\"{}\"><code>{}</code></a> ",
+                address(module, &item.name),
+                escaped(&item.name)
+            );
         }
         html += "</p>\n";
         for item in &module.members {
@@ -125,7 +130,11 @@ impl Site<'_> {
 
     fn entry(&self, module: &Entry, tag: &str, anchor: &str, entry: &Entry) -> String {
         let signature = self.linked(module, &entry.signature);
-        format!("<{tag} id=\"{}\"><code>{signature}</code></{tag}>\n{}", escaped(anchor), markdown(&entry.docs))
+        format!(
+            "<{tag} id=\"{}\"><code>{signature}</code></{tag}>\n{}",
+            escaped(anchor),
+            markdown(&entry.docs)
+        )
     }
 
     /// Links each type's name: to this module's type of that name, or else to the only other.
@@ -136,7 +145,9 @@ impl Site<'_> {
             let homes = self.homes.get(name).map_or(&[][..], |homes| homes);
             let home = homes.iter().find(|home| home.name == module.name || homes.len() == 1);
             match home {
-                Some(home) => format!("<a href=\"{}\">{name}</a>{}", address(home, name), escaped(&piece[name.len()..])),
+                Some(home) => {
+                    format!("<a href=\"{}\">{name}</a>{}", address(home, name), escaped(&piece[name.len()..]))
+                }
                 None => escaped(piece),
             }
         };

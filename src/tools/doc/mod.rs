@@ -5,7 +5,7 @@ mod reference;
 pub mod signature;
 mod terminal;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,11 +26,7 @@ pub struct Args {
     html: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> ExitCode {
-    show(args).map_or_else(Error::report, |()| ExitCode::SUCCESS)
-}
-
-fn show(args: Args) -> Result<(), Error> {
+pub fn run(args: Args) -> Result<ExitCode, Error> {
     let modules = match project::current_root() {
         Ok(root) => project_and_std(root)?,
         Err(_) => std_reference(),
@@ -43,9 +39,7 @@ fn show(args: Args) -> Result<(), Error> {
         (None, Some(name)) => terminal::look_up(&modules, &name)?,
         (None, None) => terminal::index(&modules),
     };
-    // A pager that quits early is no failure.
-    let _ = io::stdout().write_all(text.as_bytes());
-    Ok(())
+    super::answer(&text)
 }
 
 /// The public modules of std, each with its items and their members.
@@ -82,7 +76,10 @@ fn project_and_std(root: PathBuf) -> Result<Vec<Entry>, Error> {
             Ok(path) => Listing { path: path.to_string_lossy().replace('/', "::"), with_private: true },
             Err(_) => {
                 let module = items.modules.iter().find(|module| module.file == file);
-                Listing { path: module.map(|module| module.path.clone()).unwrap_or_default(), with_private: false }
+                Listing {
+                    path: module.map(|module| module.path.clone()).unwrap_or_default(),
+                    with_private: false,
+                }
             }
         }
     }))

@@ -93,7 +93,8 @@ impl<'a> Collector<'a> {
                 if let Some(def @ Def::Adt(_)) = def {
                     return self.impls.entry(def).or_default().push(block);
                 }
-                let bound = |name: &str| block.generics.iter().flat_map(|it| &it.bounds).any(|it| it.name == name);
+                let bound =
+                    |name: &str| block.generics.iter().flat_map(|it| &it.bounds).any(|it| it.name == name);
                 match path.segments[0].name.name.as_str() {
                     _ if bound("Int") => INTEGERS,
                     _ if bound("Float") => FLOATS,
@@ -118,14 +119,15 @@ impl<'a> Collector<'a> {
             let home = &self.items.module(block.module).path;
             module.is_std && home.split("::").take(2).eq(module.path.split("::"))
         };
-        let built_in = self.built_in.iter().filter(|(_, blocks)| is_here(blocks[0])).map(|(name, blocks)| Entry {
-            name: name.clone(),
-            signature: name.clone(),
-            docs: "Built into the language.".into(),
-            is_type: true,
-            members: self.methods(blocks, false),
-            ..Entry::default()
-        });
+        let built_in =
+            self.built_in.iter().filter(|(_, blocks)| is_here(blocks[0])).map(|(name, blocks)| Entry {
+                name: name.clone(),
+                signature: name.clone(),
+                docs: "Built into the language.".into(),
+                is_type: true,
+                members: self.methods(blocks, false),
+                ..Entry::default()
+            });
         let members = bindings.iter().map(|binding| self.item(binding.def, with_private));
         Entry {
             signature: format!("use {path}"),
@@ -145,7 +147,8 @@ impl<'a> Collector<'a> {
         let mut entry = self.entry(&head.name.name, signature::of(self.items, self.sources, def), head.docs);
         entry.is_type = matches!(def, Def::Adt(_) | Def::Alias(_));
         let namespace = if entry.is_type { Namespace::Type } else { Namespace::Value };
-        entry.is_in_prelude = self.items.std_item(&format!("prelude::{}", entry.name), namespace) == Some(def);
+        entry.is_in_prelude =
+            self.items.std_item(&format!("prelude::{}", entry.name), namespace) == Some(def);
         let Def::Adt(adt) = def else { return entry };
 
         let adt = self.items.adt(adt);
@@ -163,7 +166,10 @@ impl<'a> Collector<'a> {
     fn methods(&self, blocks: &[&Impl], with_private: bool) -> Vec<Entry> {
         let is_listed = |def| self.items.head(def).is_some_and(|head| head.public || with_private);
         let members = blocks.iter().flat_map(|block| block.members.iter().map(move |&(_, def)| (block, def)));
-        let method = |(block, def)| Entry { context: signature::of_impl(self.sources, block), ..self.item(def, false) };
+        let method = |(block, def)| Entry {
+            context: signature::of_impl(self.sources, block),
+            ..self.item(def, false)
+        };
         members.filter(|&(_, def)| is_listed(def)).map(|(block, def)| method((*block, def))).collect()
     }
 }

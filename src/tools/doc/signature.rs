@@ -69,7 +69,9 @@ pub fn of(items: &Items, sources: &Sources, def: Def) -> String {
             let value = if value.len() > 60 { "…" } else { &value };
             format!("{public}const {}: {} = {value}", constant.name.name, one_line(sources, constant.ty.span))
         }
-        Def::Alias(alias) => one_line(sources, items.aliases[alias.index()].head.span).trim_end_matches(';').into(),
+        Def::Alias(alias) => {
+            one_line(sources, items.aliases[alias.index()].head.span).trim_end_matches(';').into()
+        }
         Def::Error => String::new(),
     }
 }
@@ -78,6 +80,7 @@ pub fn of(items: &Items, sources: &Sources, def: Def) -> String {
 pub fn module_docs(text: &str) -> String {
     let lines = text.lines().skip_while(|line| line.starts_with("#!"));
     let comment = lines.map_while(|line| line.strip_prefix("//").filter(|rest| !rest.starts_with('/')));
-    let paragraph = comment.map(|line| line.trim_start_matches('!').trim()).take_while(|line| !line.is_empty());
+    let paragraph =
+        comment.map(|line| line.trim_start_matches('!').trim()).take_while(|line| !line.is_empty());
     paragraph.collect::<Vec<_>>().join("\n")
 }

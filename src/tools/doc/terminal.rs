@@ -29,8 +29,10 @@ fn everything(modules: &[Entry]) -> Vec<Found<'_>> {
 /// The page for `query`, or else why there is none.
 pub fn look_up(modules: &[Entry], query: &str) -> Result<String, String> {
     let all = everything(modules);
-    let names: Vec<&str> = query.trim_end_matches("()").split([':', '.']).filter(|it| !it.is_empty()).collect();
-    let matching = |names: &[&str]| all.iter().filter(|found| found.names.ends_with(names)).collect::<Vec<_>>();
+    let names: Vec<&str> =
+        query.trim_end_matches("()").split([':', '.']).filter(|it| !it.is_empty()).collect();
+    let matching =
+        |names: &[&str]| all.iter().filter(|found| found.names.ends_with(names)).collect::<Vec<_>>();
     let lent: Vec<&str> = match names[..] {
         [owner] => lends_methods(owner).into_iter().collect(),
         [.., owner, member] => lends_methods(owner).map_or(Vec::new(), |lender| vec![lender, member]),
@@ -61,7 +63,8 @@ pub fn look_up(modules: &[Entry], query: &str) -> Result<String, String> {
 
 pub fn index(modules: &[Entry]) -> String {
     let width = modules.iter().map(|module| module.name.chars().count()).max().unwrap_or(0);
-    let line = |module: &Entry| format!("{:width$}  {}", module.name, module.summary()).trim_end().to_owned() + "\n";
+    let line =
+        |module: &Entry| format!("{:width$}  {}", module.name, module.summary()).trim_end().to_owned() + "\n";
     modules.iter().map(line).collect()
 }
 

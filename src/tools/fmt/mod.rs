@@ -9,6 +9,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use super::error::Error;
+use super::project;
 use crate::front::diagnostic::render;
 use crate::front::syntax;
 use crate::front::{Diagnostic, FileId, Sources};
@@ -28,17 +30,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    let mut is_clean = true;
-    for path in &args.paths {
-        match format_path(path, args.check) {
-            Ok(clean) => is_clean &= clean,
-            Err(error) => {
-                eprintln!("error: cannot format {}: {error}", path.display());
-                is_clean = false;
-            }
-        }
+    let is_stdin = args.paths == [Path::new("-")];
+    let files = if is_stdin { Ok(args.paths) } else { project::source_files(&args.paths) };
+    let is_clean = |path: &PathBuf| {
+        format_path(path, args.check)
+            .inspect_err(|error| Error::io("format", path, error).print())
+            .unwrap_or(false)
+    };
+    match files.inspect_err(Error::print).map(|files| files.iter().filter(|path| !is_clean(path)).count()) {
+        Ok(0) => ExitCode::SUCCESS,
+        _ => ExitCode::FAILURE,
     }
-    ExitCode::from(u8::from(!is_clean))
 }
 
 /// Whether the file is now well formatted.

@@ -11,15 +11,20 @@ use super::INDENT;
 
 #[derive(Clone)]
 pub enum Note<'a> {
-    Comment {
-        text: &'a str,
-        starts_line: bool,
-        ends_line: bool,
-    },
+    Comment(Comment<'a>),
     /// A literal of several lines, which must not be indented.
     Verbatim(&'a str),
     /// Makes the line break just before it a blank line.
     BlankLine,
+}
+
+#[derive(Clone, Copy)]
+pub struct Comment<'a> {
+    pub text: &'a str,
+    pub starts_line: bool,
+    pub ends_line: bool,
+    /// The next token is on the same line, so the comment is about that.
+    pub leads_token: bool,
 }
 
 #[derive(Default)]
@@ -62,15 +67,15 @@ impl Output {
         (self.newlines, self.spaces, self.line_is_over, self.after_comment) = (0, 0, false, false);
     }
 
-    fn comment(&mut self, text: &str, starts_line: bool, ends_line: bool) {
+    fn comment(&mut self, Comment { text, starts_line, ends_line, leads_token }: Comment) {
         if starts_line {
             self.line_is_over = true;
             self.put(text);
-        } else if self.newlines > 0 && !ends_line {
+        } else if self.newlines > 0 && leads_token {
             self.put(text);
         } else {
             // It goes before any line end that is being held back.
-            if !self.text.ends_with(['(', '[']) || ends_line {
+            if !self.text.ends_with(['(', '[']) || !leads_token {
                 self.text.push(' ');
             }
             self.text.push_str(text);
@@ -105,7 +110,7 @@ impl Render for Output {
 impl RenderAnnotated<'_, Note<'_>> for Output {
     fn push_annotation(&mut self, note: &Note) -> Result<(), Infallible> {
         match *note {
-            Note::Comment { text, starts_line, ends_line } => self.comment(text, starts_line, ends_line),
+            Note::Comment(comment) => self.comment(comment),
             Note::Verbatim(text) => {
                 self.put(text);
                 self.at_line_start = false;

@@ -6,7 +6,7 @@
 use pretty::{Arena, DocAllocator, DocBuilder};
 
 use super::INDENT;
-use super::output::Note;
+use super::output::{Comment, Note};
 use crate::front::Span;
 use crate::front::syntax::ast::{File, Item};
 use crate::front::syntax::lexer;
@@ -159,7 +159,8 @@ impl<'a> Printer<'a> {
         let ends_line =
             !text.starts_with("/*") || after.trim_start_matches([' ', '\t', '\r']).starts_with('\n');
         (self.taken, self.comments) = (span.end, &self.comments[1..]);
-        let note = self.note(Note::Comment { text, starts_line, ends_line });
+        let leads_token = !self.text[span.end..self.peek(0).start as usize].contains('\n');
+        let note = self.note(Note::Comment(Comment { text, starts_line, ends_line, leads_token }));
         if starts_line || ends_line || text.contains('\n') { note + self.break_parents() } else { note }
     }
 
@@ -243,7 +244,7 @@ impl<'a> Printer<'a> {
         self.skip(Kind::Comma);
         let edge = match shape {
             Shape::Braced if self.has_comments() => self.arena.line(),
-            _ if self.has_comments() => self.arena.line_(),
+            Shape::Open | Shape::Filled if self.has_comments() => self.arena.line_(),
             _ => edge,
         };
         inside += self.after_entries(count == 0);
@@ -281,6 +282,6 @@ impl<'a> Printer<'a> {
                 depth += 1;
             }
         }
-        doc + inside(self) + self.tokens(depth)
+        doc + self.comments() + inside(self) + self.tokens(depth)
     }
 }

@@ -56,7 +56,8 @@ impl Analysis {
 
     /// Of the field and the variable in a shorthand, the variable.
     pub fn mention_at(&self, cursor: Span) -> Option<Mention> {
-        let before = self.mentions.partition_point(|it| (it.span.file, it.span.start) <= (cursor.file, cursor.start));
+        let before =
+            self.mentions.partition_point(|it| (it.span.file, it.span.start) <= (cursor.file, cursor.start));
         self.mentions[..before].last().copied().filter(|mention| covers(mention.span, cursor))
     }
 
@@ -75,7 +76,8 @@ impl Analysis {
             Target::Item(def) => self.types.declaration(def),
             Target::Local(span) => Some((span, None)),
             Target::Field { adt, variant, index } => {
-                let field = signature::fields(&self.types.adt(adt).variants[variant as usize]).get(index as usize)?;
+                let field =
+                    signature::fields(&self.types.adt(adt).variants[variant as usize]).get(index as usize)?;
                 Some((field.name.span, field.docs))
             }
         }

@@ -38,7 +38,8 @@ pub fn complete(buffers: &Buffers, path: &Path, cursor: usize) -> Option<Vec<Com
     let cursor = Span::new(file, tokens[at].start, tokens[at].start);
     let mut list = List { analysis: &analysis, module: analysis.module(file)?, cursor, items: Vec::new() };
     let before = &tokens[..at];
-    let opener = before.iter().rposition(|it| matches!(it.kind, Kind::OpenBrace | Kind::CloseBrace | Kind::Semicolon));
+    let opener =
+        before.iter().rposition(|it| matches!(it.kind, Kind::OpenBrace | Kind::CloseBrace | Kind::Semicolon));
     match before {
         [.., receiver, Token { kind: Kind::Dot, .. }] => list.members(receiver.end),
         _ if let Some([Token { kind: Kind::Bang, .. }, Token { kind: Kind::OpenBrace, .. }]) =
@@ -57,9 +58,11 @@ pub fn complete(buffers: &Buffers, path: &Path, cursor: usize) -> Option<Vec<Com
 
 /// Closes the brackets that the line leaves open, and ends it in whichever way leaves the fewest errors.
 fn make_whole(text: &mut String, tokens: &[Token], at: usize) {
-    let ends_statement = |token: &Token| matches!(token.kind, Kind::Semicolon | Kind::OpenBrace | Kind::CloseBrace);
+    let ends_statement =
+        |token: &Token| matches!(token.kind, Kind::Semicolon | Kind::OpenBrace | Kind::CloseBrace);
     let first = tokens[..at].iter().rposition(ends_statement).unwrap_or(0);
-    let last = at + tokens[at + 1..].iter().take_while(|token| !token.starts_line && !ends_statement(token)).count();
+    let last =
+        at + tokens[at + 1..].iter().take_while(|token| !token.starts_line && !ends_statement(token)).count();
     let mut closers = String::new();
     for token in &tokens[first..=last] {
         match token.kind {
@@ -98,8 +101,15 @@ struct List<'a> {
 impl List<'_> {
     fn add(&mut self, label: &str, icon: Icon, detail: Option<String>, target: Option<Target>) {
         let docs = target.map(|target| self.analysis.docs(target)).filter(|docs| !docs.is_empty());
-        let documentation = docs.map(|value| Documentation::MarkupContent(MarkupContent { kind: MarkupKind::Markdown, value }));
-        self.items.push(CompletionItem { label: label.into(), kind: Some(icon), detail, documentation, ..Default::default() });
+        let documentation = docs
+            .map(|value| Documentation::MarkupContent(MarkupContent { kind: MarkupKind::Markdown, value }));
+        self.items.push(CompletionItem {
+            label: label.into(),
+            kind: Some(icon),
+            detail,
+            documentation,
+            ..Default::default()
+        });
     }
 
     fn words(&mut self, words: &str, icon: Icon) {
@@ -164,10 +174,16 @@ impl List<'_> {
                 for (index, (field, ty)) in (0..).zip(fields) {
                     if types.sees(self.module, home, field.public) {
                         let target = Target::Field { adt, variant: 0, index };
-                        self.add(&field.name, Icon::FIELD, Some(self.analysis.type_in(body, ty)), Some(target));
+                        self.add(
+                            &field.name,
+                            Icon::FIELD,
+                            Some(self.analysis.type_in(body, ty)),
+                            Some(target),
+                        );
                     }
                 }
-                has_len = types.module(home).is_std && matches!(types.adt(adt).name(), "Map" | "Set" | "Deque" | "Heap");
+                has_len = types.module(home).is_std
+                    && matches!(types.adt(adt).name(), "Map" | "Set" | "Deque" | "Heap");
             }
             _ => {}
         }
@@ -181,7 +197,8 @@ impl List<'_> {
         let text = &self.analysis.sources()[self.cursor.file].text;
         let mut path = Vec::new();
         let in_list = |token: &&Token| matches!(token.kind, Kind::Name | Kind::Comma | Kind::As);
-        if let [start @ .., colons, brace] = &before[..before.len() - before.iter().rev().take_while(in_list).count()]
+        if let [start @ .., colons, brace] =
+            &before[..before.len() - before.iter().rev().take_while(in_list).count()]
             && (colons.kind, brace.kind) == (Kind::Colons, Kind::OpenBrace)
         {
             before = &before[..=start.len()];
@@ -190,7 +207,8 @@ impl List<'_> {
             // Type arguments change nothing about which members there are.
             let mut depth = 0;
             let name = rest.iter().rposition(|token| {
-                depth += i32::from(token.kind == Kind::CloseBracket) - i32::from(token.kind == Kind::OpenBracket);
+                depth +=
+                    i32::from(token.kind == Kind::CloseBracket) - i32::from(token.kind == Kind::OpenBracket);
                 depth == 0 && token.kind != Kind::OpenBracket
             });
             let Some(name) = name.filter(|&name| rest[name].kind == Kind::Name) else { return };
@@ -224,9 +242,10 @@ impl List<'_> {
     fn children(&mut self, path: &[Ident]) {
         let types = &self.analysis.types;
         let written = path.iter().map(|name| name.name.as_str()).collect::<Vec<_>>().join("::");
-        let in_scope = path[1..].iter().fold(types.lookup(self.module, path[0], Namespace::Type), |parent, &name| {
-            types.child(self.module, parent?, name, Namespace::Type).ok()
-        });
+        let in_scope =
+            path[1..].iter().fold(types.lookup(self.module, path[0], Namespace::Type), |parent, &name| {
+                types.child(self.module, parent?, name, Namespace::Type).ok()
+            });
         let loaded = || types.modules.iter().position(|module| module.path == written).map(ModuleId::new);
         let ty = match in_scope.or_else(|| loaded().map(Def::Module)) {
             Some(Def::Std) => return self.words(&std_modules().join(" "), Icon::MODULE),
@@ -269,9 +288,16 @@ impl List<'_> {
         let mut ended = Vec::new();
         for expr in &body.exprs {
             match &expr.kind {
-                ExprKind::Match { arms, .. } => ended.extend(arms.iter().map(|arm| body[arm.pat].span.to(body[arm.body].span))),
-                ExprKind::If { condition, then, .. } => ended.push(body[*condition].span.to(body[*then].span)),
-                ExprKind::Block { .. } | ExprKind::While { .. } | ExprKind::For { .. } | ExprKind::Nursery { .. } => {
+                ExprKind::Match { arms, .. } => {
+                    ended.extend(arms.iter().map(|arm| body[arm.pat].span.to(body[arm.body].span)))
+                }
+                ExprKind::If { condition, then, .. } => {
+                    ended.push(body[*condition].span.to(body[*then].span))
+                }
+                ExprKind::Block { .. }
+                | ExprKind::While { .. }
+                | ExprKind::For { .. }
+                | ExprKind::Nursery { .. } => {
                     ended.push(expr.span);
                 }
                 _ => {}

@@ -15,7 +15,8 @@ impl Analysis {
             Some(mention) => (self.declared_as(mention.target)?, self.docs(mention.target), mention.span),
             None => {
                 let body = self.body_at(cursor)?;
-                let around = body.exprs.iter().filter(|expr| covers(expr.span, cursor) && expr.ty != Ty::ERROR);
+                let around =
+                    body.exprs.iter().filter(|expr| covers(expr.span, cursor) && expr.ty != Ty::ERROR);
                 let expr = around.min_by_key(|expr| expr.span.range().len())?;
                 let is_small = !self.sources().text(expr.span).contains('\n');
                 is_small.then(|| (self.type_in(body, expr.ty), String::new(), expr.span))?
@@ -45,16 +46,21 @@ impl Analysis {
                 let own = signature::of(types, sources, def);
                 match def {
                     Def::Fn(function) => match types.function(function).owner {
-                        Some(owner) => format!("{}\n{own}", signature::of_impl(sources, &types.impls[owner.index()])),
+                        Some(owner) => {
+                            format!("{}\n{own}", signature::of_impl(sources, &types.impls[owner.index()]))
+                        }
                         None => own,
                     },
                     Def::Variant(adt, _) => format!("{}::{own}", types.adt(adt).name()),
                     Def::Adt(id) => {
                         let adt = types.adt(id);
                         let is_std = types.module(adt.head.module).is_std;
-                        let fields = adt.variants.iter().flat_map(signature::fields).filter(|it| it.public || !is_std);
+                        let fields =
+                            adt.variants.iter().flat_map(signature::fields).filter(|it| it.public || !is_std);
                         let parts: String = match adt.is_enum {
-                            true => adt.variants.iter().map(|it| format!("    {},\n", line(it.span))).collect(),
+                            true => {
+                                adt.variants.iter().map(|it| format!("    {},\n", line(it.span))).collect()
+                            }
                             false => fields.map(|it| format!("    {},\n", line(it.span))).collect(),
                         };
                         if parts.is_empty() { own } else { format!("{own} {{\n{parts}}}") }
@@ -67,7 +73,8 @@ impl Analysis {
             }
             Target::Local(span) => {
                 let body = self.body_at(span);
-                match body.and_then(|body| Some((body, body.locals.iter().find(|local| local.span == span)?))) {
+                match body.and_then(|body| Some((body, body.locals.iter().find(|local| local.span == span)?)))
+                {
                     Some((body, local)) => {
                         let mutable = if local.mutable { "mut " } else { "" };
                         format!("{mutable}{}: {}", sources.text(span), self.type_in(body, local.ty))

@@ -14,6 +14,8 @@ mod workspace;
 
 use std::process::ExitCode;
 
+use super::error::Error;
+
 /// Runs the language server on standard input and output, for an editor
 #[derive(clap::Args)]
 #[command(after_help = "Example, for Neovim:\n  vim.lsp.start({ name = 'kola', cmd = { 'kola', 'lsp' } })")]
@@ -23,14 +25,8 @@ pub struct Args {
     stdio: bool,
 }
 
-pub fn run(_: Args) -> ExitCode {
+pub fn run(_: Args) -> Result<ExitCode, Error> {
     let (connection, threads) = lsp_server::Connection::stdio();
-    let served = server::serve(connection).and_then(|()| Ok(threads.join()?));
-    match served {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    server::serve(connection).and_then(|()| Ok(threads.join()?)).map_err(|error| error.to_string())?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -23,7 +23,8 @@ fn item_symbol(sources: &Sources, item: &Item) -> Option<DocumentSymbol> {
             (SymbolKind::STRUCT, None, fields.collect())
         }
         ItemKind::Enum(item) => {
-            let variants = item.variants.iter().map(|it| part(SymbolKind::ENUM_MEMBER, it.name.span, it.span));
+            let variants =
+                item.variants.iter().map(|it| part(SymbolKind::ENUM_MEMBER, it.name.span, it.span));
             (SymbolKind::ENUM, None, variants.collect())
         }
         ItemKind::Impl(block) => {

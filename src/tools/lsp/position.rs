@@ -18,7 +18,8 @@ pub fn offset(file: &SourceFile, position: Position) -> u32 {
 
 pub fn position(file: &SourceFile, offset: u32) -> Position {
     let line = file.line_index(offset);
-    let before = &file.text[file.line_starts()[line] as usize..file.text.floor_char_boundary(offset as usize)];
+    let before =
+        &file.text[file.line_starts()[line] as usize..file.text.floor_char_boundary(offset as usize)];
     Position::new(line as u32, before.encode_utf16().count() as u32)
 }
 

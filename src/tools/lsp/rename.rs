@@ -20,7 +20,8 @@ impl Analysis {
         let declared = self.declaration(mention.target).map(|(span, _)| span);
         // The `b` of `use a as b` is the user's own, whatever `a` is.
         let imports = self.module(cursor.file).map_or(&[][..], |module| &self.types.module(module).imports);
-        let is_alias = imports.iter().any(|it| it.ast.name.name == name && it.ast.path.last() != Some(&it.ast.name));
+        let is_alias =
+            imports.iter().any(|it| it.ast.name.name == name && it.ast.path.last() != Some(&it.ast.name));
         match (mention.target, declared) {
             _ if matches!(name, "self" | "Self") => Err(format!("`{name}` cannot be renamed")),
             (Target::Item(_), _) if is_alias => Ok(mention),
@@ -41,11 +42,18 @@ impl Analysis {
         let places = self.mentions_of(target).filter(|&place| self.sources().text(place) == old);
         let edits: Edits = places.map(|place| self.edit(place, target, new)).collect();
 
-        let renamed = self.with_edits(buffers, &edits).analyse(file).map_err(|_| "the project cannot be read")?;
+        let renamed =
+            self.with_edits(buffers, &edits).analyse(file).map_err(|_| "the project cannot be read")?;
         let errors = |analysis: &Analysis| analysis.diagnostics.iter().filter(|it| it.is_error()).count();
         if errors(&renamed) > errors(self) {
-            let error = renamed.diagnostics.iter().find(|it| self.diagnostics.iter().all(|old| old.message != it.message));
-            return Err(format!("that would be an error: {}", error.unwrap_or(&renamed.diagnostics[0]).message));
+            let error = renamed
+                .diagnostics
+                .iter()
+                .find(|it| self.diagnostics.iter().all(|old| old.message != it.message));
+            return Err(format!(
+                "that would be an error: {}",
+                error.unwrap_or(&renamed.diagnostics[0]).message
+            ));
         }
         if renamed.bindings() != self.bindings() {
             return Err(format!("another `{new}` is in scope, and one would hide the other"));

@@ -127,7 +127,8 @@ impl Server {
         let cursor = || place(&params["position"]);
         let target = || Ok(analysis.mention_at(cursor()?).map(|mention| mention.target));
         let mentions = || Ok(target()?.into_iter().flat_map(|target| analysis.mentions_of(target)));
-        let declaration = || Ok(target()?.and_then(|target| analysis.declaration(target)).map(|(span, _)| span));
+        let declaration =
+            || Ok(target()?.and_then(|target| analysis.declaration(target)).map(|(span, _)| span));
 
         Ok(match name {
             "hover" => json!(analysis.hover(cursor()?).map(|(text, span)| {
@@ -136,18 +137,30 @@ impl Server {
             "definition" => json!(declaration()?.and_then(|span| self.location(analysis, span))),
             "references" => {
                 let left_out = declaration()?.filter(|_| params["context"]["includeDeclaration"] == false);
-                let is_shown = |&span: &Span| Some(span) != left_out && analysis.is_std(span.file) == analysis.is_std(file);
-                json!(mentions()?.filter(is_shown).filter_map(|span| self.location(analysis, span)).collect::<Vec<_>>())
+                let is_shown = |&span: &Span| {
+                    Some(span) != left_out && analysis.is_std(span.file) == analysis.is_std(file)
+                };
+                json!(
+                    mentions()?
+                        .filter(is_shown)
+                        .filter_map(|span| self.location(analysis, span))
+                        .collect::<Vec<_>>()
+                )
             }
-            "documentHighlight" => {
-                mentions()?.filter(|span| span.file == file).map(|span| json!({ "range": range(sources, span) })).collect()
-            }
+            "documentHighlight" => mentions()?
+                .filter(|span| span.file == file)
+                .map(|span| json!({ "range": range(sources, span) }))
+                .collect(),
             "prepareRename" => json!(range(sources, analysis.renamable(cursor()?).map_err(refusal)?.span)),
             "rename" => {
                 let new: String = read(&params["newName"])?;
-                self.workspace_edit(analysis, analysis.rename(&self.buffers, &path, cursor()?, &new).map_err(refusal)?)
+                self.workspace_edit(
+                    analysis,
+                    analysis.rename(&self.buffers, &path, cursor()?, &new).map_err(refusal)?,
+                )
             }
-            "codeAction" => self.quick_fixes(analysis, place(&params["range"]["start"])?.to(place(&params["range"]["end"])?)),
+            "codeAction" => self
+                .quick_fixes(analysis, place(&params["range"]["start"])?.to(place(&params["range"]["end"])?)),
             _ => return Err(unknown()),
         })
     }
@@ -160,10 +173,18 @@ impl Server {
         Ok(match name {
             "completion" => {
                 let cursor = offset(&sources[file], read(&params["position"])?) as usize;
-                let is_lone_colon = buffer.text[..cursor].ends_with(':') && !buffer.text[..cursor].ends_with("::");
-                json!((!is_lone_colon).then(|| complete::complete(&self.buffers, path, cursor)).flatten().unwrap_or_default())
+                let is_lone_colon =
+                    buffer.text[..cursor].ends_with(':') && !buffer.text[..cursor].ends_with("::");
+                json!(
+                    (!is_lone_colon)
+                        .then(|| complete::complete(&self.buffers, path, cursor))
+                        .flatten()
+                        .unwrap_or_default()
+                )
             }
-            "documentSymbol" => json!(outline::symbols(&sources, &syntax::parse(&sources, file, &mut Vec::new()).items)),
+            "documentSymbol" => {
+                json!(outline::symbols(&sources, &syntax::parse(&sources, file, &mut Vec::new()).items))
+            }
             _ => match fmt::format(&sources, file) {
                 Ok(text) if text == buffer.text => json!([]),
                 Ok(text) => {
@@ -183,7 +204,11 @@ impl Server {
                 && source.line_index(diagnostic.span.start) <= source.line_index(selection.end)
                 && source.line_index(diagnostic.span.end) >= source.line_index(selection.start)
         };
-        let fixes = analysis.diagnostics.iter().filter(is_selected).flat_map(|it| it.fixes.iter().map(move |fix| (it, fix)));
+        let fixes = analysis
+            .diagnostics
+            .iter()
+            .filter(is_selected)
+            .flat_map(|it| it.fixes.iter().map(move |fix| (it, fix)));
         let action = |(diagnostic, fix): (&Diagnostic, &crate::front::diagnostic::Fix)| {
             json!({
                 "title": fix.title,
@@ -220,13 +245,17 @@ impl Server {
             let location = self.location(analysis, label.span)?;
             Some(lsp::DiagnosticRelatedInformation { location, message: label.text.clone() })
         });
-        lsp::Diagnostic { related_information: Some(related.collect()), ..plain_diagnostic(analysis.sources(), diagnostic) }
+        lsp::Diagnostic {
+            related_information: Some(related.collect()),
+            ..plain_diagnostic(analysis.sources(), diagnostic)
+        }
     }
 
     /// Checks every open file, and gives the lists that differ from those the editor has.
     fn changed_diagnostics(&mut self) -> Vec<lsp::PublishDiagnosticsParams> {
         let open: Vec<PathBuf> = self.buffers.0.keys().cloned().collect();
-        let mut current: BTreeMap<_, Vec<lsp::Diagnostic>> = open.iter().map(|path| (path.clone(), Vec::new())).collect();
+        let mut current: BTreeMap<_, Vec<lsp::Diagnostic>> =
+            open.iter().map(|path| (path.clone(), Vec::new())).collect();
         let mut units: Vec<PathBuf> = open.iter().map(|path| self.analyse(path)).collect();
         units.sort();
         units.dedup();
@@ -239,7 +268,8 @@ impl Server {
             };
             match &self.analyses[&unit] {
                 Ok(analysis) => {
-                    for diagnostic in analysis.diagnostics.iter().filter(|it| !analysis.is_std(it.span.file)) {
+                    for diagnostic in analysis.diagnostics.iter().filter(|it| !analysis.is_std(it.span.file))
+                    {
                         add(analysis.path(diagnostic.span.file), self.diagnostic(analysis, diagnostic));
                     }
                 }
@@ -247,25 +277,41 @@ impl Server {
                     let manifest = std::path::absolute(&sources[FileId(0)].name).unwrap_or(unit);
                     diagnostics.iter().for_each(|it| add(manifest.clone(), plain_diagnostic(sources, it)));
                 }
-                Err(error) => add(unit, lsp::Diagnostic::new_simple(lsp::Range::default(), error.to_string())),
+                Err(error) => {
+                    add(unit, lsp::Diagnostic::new_simple(lsp::Range::default(), error.to_string()))
+                }
             }
         }
         let old = std::mem::replace(&mut self.published, current);
-        let cleared = old.keys().filter(|path| !self.published.contains_key(*path)).map(|path| (path, Vec::new()));
+        let cleared =
+            old.keys().filter(|path| !self.published.contains_key(*path)).map(|path| (path, Vec::new()));
         let changed = self.published.iter().filter(|(path, list)| old.get(*path) != Some(list));
         let lists = cleared.chain(changed.map(|(path, list)| (path, list.clone())));
-        lists.filter_map(|(path, list)| Some(lsp::PublishDiagnosticsParams::new(self.buffers.uri_of(path)?, list, None))).collect()
+        lists
+            .filter_map(|(path, list)| {
+                Some(lsp::PublishDiagnosticsParams::new(self.buffers.uri_of(path)?, list, None))
+            })
+            .collect()
     }
 }
 
 fn plain_diagnostic(sources: &Sources, diagnostic: &Diagnostic) -> lsp::Diagnostic {
-    let own = diagnostic.labels.iter().filter(|label| label.span == diagnostic.span).map(|label| label.text.clone());
+    let own = diagnostic
+        .labels
+        .iter()
+        .filter(|label| label.span == diagnostic.span)
+        .map(|label| label.text.clone());
     let notes = diagnostic.notes.iter().map(|note| format!("note: {note}"));
     let helps = diagnostic.helps.iter().map(|help| format!("help: {help}"));
-    let lines: Vec<String> = [diagnostic.message.clone()].into_iter().chain(own).chain(notes).chain(helps).collect();
+    let lines: Vec<String> =
+        [diagnostic.message.clone()].into_iter().chain(own).chain(notes).chain(helps).collect();
     lsp::Diagnostic {
         range: range(sources, diagnostic.span),
-        severity: Some(if diagnostic.is_error() { lsp::DiagnosticSeverity::ERROR } else { lsp::DiagnosticSeverity::WARNING }),
+        severity: Some(if diagnostic.is_error() {
+            lsp::DiagnosticSeverity::ERROR
+        } else {
+            lsp::DiagnosticSeverity::WARNING
+        }),
         code: Some(lsp::NumberOrString::String(format!("card §{}", diagnostic.section))),
         source: Some("kola".into()),
         message: lines.join("\n"),

@@ -56,11 +56,18 @@ impl Buffers {
     pub fn analyse(&self, file: &Path) -> Result<Analysis, Error> {
         let options = Options { for_editor: true, ..Options::default() };
         if file.starts_with(std_home()) {
-            return Ok(Analysis::new(front::check(&[], &[], Options { all_of_std: true, ..options }), std_home()));
+            return Ok(Analysis::new(
+                front::check(&[], &[], Options { all_of_std: true, ..options }),
+                std_home(),
+            ));
         }
         let project = Project::of(file)?;
         let unit = unit_of(file);
-        let mut files = if unit == file { self.importers(file) } else { project::source_files(&[project.root().into()])? };
+        let mut files = if unit == file {
+            self.importers(file)
+        } else {
+            project::source_files(&[project.root().into()])?
+        };
         if unit != file {
             files.extend(self.0.keys().cloned());
             files.retain(|other| unit_of(other) == unit);
@@ -82,7 +89,8 @@ impl Buffers {
             None => std::fs::read_to_string(path).is_ok_and(|text| text.contains(&import)),
         };
         let beside = file.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
-        let sources = beside.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|it| it == "kl"));
+        let sources =
+            beside.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|it| it == "kl"));
         sources.filter(imports).collect()
     }
 }

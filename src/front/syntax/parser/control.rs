@@ -19,12 +19,12 @@ impl Parser<'_> {
     fn at_scope_keyword(&self) -> bool {
         let after = |close: Option<usize>| close.map(|close| self.peek(close + 1));
         match (self.word(0).as_bytes(), self.peek(1)) {
-            (b"region" | b"nursery", Kind::Name | Kind::Underscore) => !self.token(1).starts_line,
+            (b"region" | b"nursery", Kind::Name | Kind::Underscore) => true,
             (b"shield", Kind::OpenBrace) => {
                 self.structs_allowed
                     || matches!(after(self.closer(1)), Some(Kind::OpenBrace | Kind::Dot | Kind::Question))
             }
-            (b"within", Kind::Name | Kind::Number | Kind::If | Kind::Match) => !self.token(1).starts_line,
+            (b"within", Kind::Name | Kind::Number | Kind::If | Kind::Match) => true,
             (b"within", Kind::STAR) => !self.is_joined(0) && self.is_joined(1),
             (b"within", Kind::OpenParen) => {
                 !self.is_joined(0) || (self.structs_allowed && after(self.closer(1)) == Some(Kind::OpenBrace))

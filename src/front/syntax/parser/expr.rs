@@ -316,7 +316,7 @@ impl Parser<'_> {
         let (mut count, mut is_first) = (None, true);
         let mut items = self.list(Kind::CloseBracket, |p| {
             let item = p.expr()?;
-            if std::mem::take(&mut is_first) && !p.token(1).starts_line && p.eat(Kind::Semicolon) {
+            if std::mem::take(&mut is_first) && p.eat(Kind::Semicolon) {
                 count = Some(Box::new(p.expr()?));
                 if !p.is(Kind::CloseBracket) {
                     return p.expected("`]`");

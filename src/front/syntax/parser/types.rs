@@ -93,7 +93,8 @@ impl Parser<'_> {
         match (self.peek(ahead), self.peek(ahead + 1)) {
             (Kind::Label, _) => true,
             (Kind::Name, _) if word.starts_with(char::is_uppercase) || word == "dyn" => false,
-            (Kind::Name, Kind::Name) => !self.token(ahead + 1).starts_line,
+            // With a colon it is the next field, after a forgotten comma.
+            (Kind::Name, Kind::Name) => self.peek(ahead + 2) != Kind::Colon,
             (Kind::Name, next) => matches!(
                 next,
                 Kind::Mut
