@@ -1,6 +1,8 @@
 //! The generics, fields and signatures of items, each worked out when it is first asked for.
 
-use std::cell::Cell;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 
 use super::written::{Elided, Meaning, Reader, Scope};
 use super::*;
@@ -11,14 +13,19 @@ use crate::front::syntax::ast::{self, GenericKind, Ident, ReceiverKind, Symbol};
 /// A value that may turn out to depend on itself, with whether it has been started on.
 pub(super) type Guarded<T> = (Cell<bool>, OnceCell<T>);
 
+type Constant = (Ty, Arc<Value>);
+type UncheckedBound = (Ty, Bounds, Span, AdtId, Generics);
+
 pub(super) struct Declared {
     adt_scopes: Vec<OnceCell<Scope>>,
     variants: Vec<OnceCell<Vec<Variant>>>,
     impl_scopes: Vec<OnceCell<Scope>>,
     signatures: Vec<OnceCell<(Signature, Scope)>>,
     aliases: Vec<Guarded<(Generics, Ty)>>,
+    pub constants: Vec<Guarded<Option<Constant>>>,
+    pub lengths_under_way: RefCell<FxHashSet<Span>>,
     /// Bounds on the arguments of written types, which cannot be checked while fields are being read.
-    pub unchecked_bounds: RefCell<Vec<(Ty, Bounds, Span, AdtId)>>,
+    pub unchecked_bounds: RefCell<Vec<UncheckedBound>>,
 }
 
 impl Declared {
@@ -29,13 +36,15 @@ impl Declared {
             impl_scopes: vec![OnceCell::new(); items.impls.len()],
             signatures: vec![OnceCell::new(); items.functions.len()],
             aliases: vec![Default::default(); items.aliases.len()],
+            constants: vec![Default::default(); items.consts.len()],
+            lengths_under_way: RefCell::default(),
             unchecked_bounds: RefCell::default(),
         }
     }
 }
 
 /// As `get_or_init`, but an array's length may lead `make` back here; it reports that cycle itself.
-fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> T) -> &T {
+pub(super) fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> T) -> &T {
     cell.get().unwrap_or_else(|| {
         let value = deep(make);
         cell.get_or_init(|| value)
@@ -269,11 +278,11 @@ impl Types {
         self.intern(TyKind::Ref(reader.region(receiver.region, receiver.span), mutability, owner))
     }
 
-    pub(super) fn require_later(&self, module: ModuleId, ty: Ty, bounds: Bounds, span: Span, adt: AdtId) {
+    pub(super) fn require_later(&self, scope: &Scope, ty: Ty, bounds: Bounds, span: Span, adt: AdtId) {
         // Std's methods repeat the bounds that they need, so generic code may name its types freely.
         let lenient = self.module(self.adt(adt).head.module).is_std && self.has_params(ty);
-        if !self.module(module).is_std && !lenient {
-            self.declared.unchecked_bounds.borrow_mut().push((ty, bounds, span, adt));
+        if !self.module(scope.module).is_std && !lenient {
+            self.declared.unchecked_bounds.borrow_mut().push((ty, bounds, span, adt, scope.generics.clone()));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Direct answers to names that people bring from Rust and Go.
 
-pub fn for_type(name: &str) -> Option<&'static str> {
+pub(super) fn for_type(name: &str) -> Option<&'static str> {
     Some(match name {
         "HashMap" | "BTreeMap" => "the map type is `Map[K, V]`",
         "HashSet" | "BTreeSet" => "the set type is `Set[T]`",
@@ -33,7 +33,7 @@ pub fn for_type(name: &str) -> Option<&'static str> {
     })
 }
 
-pub fn for_bound(name: &str) -> &'static str {
+pub(super) fn for_bound(name: &str) -> &'static str {
     match name {
         "Copy" => "`Plain` allows copying",
         "Clone" | "Eq" | "PartialEq" | "Ord" | "PartialOrd" | "Hash" | "Drop" => {
@@ -45,7 +45,7 @@ pub fn for_bound(name: &str) -> &'static str {
     }
 }
 
-pub fn for_value(name: &str) -> Option<&'static str> {
+pub(super) fn for_value(name: &str) -> Option<&'static str> {
     Some(match name {
         "print" | "println" | "printf" => "print through a capability: `sys.out.println(f\"…\")`",
         "eprint" | "eprintln" => "print through a capability: `sys.err.println(f\"…\")`",
@@ -74,7 +74,7 @@ pub fn for_value(name: &str) -> Option<&'static str> {
 }
 
 /// `owner` is the name of the receiver's type, without arguments.
-pub fn for_method(owner: &str, name: &str) -> Option<&'static str> {
+pub(super) fn for_method(owner: &str, name: &str) -> Option<&'static str> {
     Some(match (owner, name) {
         (_, "iter" | "into_iter" | "iter_mut" | "values" | "values_mut") => {
             "there are no iterator adaptors: write `for x in &xs`, `for x in &mut xs` or `for x in xs`"

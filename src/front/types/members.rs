@@ -48,7 +48,9 @@ impl Members {
                 let overlaps = |other: &&Def| {
                     types.owner(**other).is_some_and(|other| types.overlap(ty, types.impl_ty(other)))
                 };
-                match all.iter().find(overlaps).and_then(|first| types.head(*first)) {
+                // In std, an earlier and narrower `impl` takes the place of a general one.
+                let first = all.iter().find(overlaps).filter(|_| !types.module(block.module).is_std);
+                match first.and_then(|first| types.head(*first)) {
                     Some(first) => types.report(declared_twice(name, first.name.span)),
                     None => all.push(def),
                 }

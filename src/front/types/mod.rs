@@ -4,18 +4,23 @@
 //! mutability and loans to `flow`. Everything about an item is worked out when it is first asked for,
 //! so the parts of std that a program does not reach cost nothing.
 
+mod bounds;
+mod check;
+mod constant;
 mod declare;
 mod display;
 mod facts;
-pub mod habits;
+mod habits;
+mod instances;
 mod members;
 mod rewrite;
 mod signature;
 pub mod tree;
 mod ty;
+mod validate;
 mod written;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Deref;
 
 use rustc_hash::FxHashMap;
@@ -25,6 +30,7 @@ pub use super::resolve::{AdtId, ConstId, Def, FnId, Items, Lang, ModuleId};
 use super::{Diagnostic, Sources, Span};
 pub use facts::{Class, Variance};
 use facts::{Facts, Shape};
+pub use instances::Instances;
 pub use signature::*;
 pub use tree::{ScopeId, Value};
 use ty::Interner;
@@ -42,6 +48,8 @@ pub struct Types {
     type_facts: RefCell<Vec<Option<Facts>>>,
     shape_facts: RefCell<FxHashMap<Shape, Facts>>,
     variances: Vec<OnceCell<Variance>>,
+    least_sizes: RefCell<Vec<Option<u64>>>,
+    is_unsound: Cell<bool>,
     diagnostics: RefCell<Vec<Diagnostic>>,
     mentions: Option<RefCell<Vec<Mention>>>,
 }
@@ -85,6 +93,8 @@ impl Types {
             type_facts: RefCell::default(),
             shape_facts: RefCell::default(),
             variances: vec![OnceCell::new(); items.adts.len()],
+            least_sizes: RefCell::default(),
+            is_unsound: Cell::new(false),
             diagnostics: RefCell::default(),
             mentions: keep_mentions.then(RefCell::default),
             items,
@@ -218,20 +228,8 @@ impl Types {
         self.mentions.as_ref().map(RefCell::take).unwrap_or_default()
     }
 
-    /// Checks all but the function bodies of one module.
-    pub fn check_items(&self, _modules: impl Fn(ModuleId) -> bool) {}
-
-    /// The typed tree of a function with a body, and whether it is free of mistakes.
-    pub fn check_body(&self, _function: FnId, _freestanding: bool) -> Option<(tree::Body, bool)> {
-        None
-    }
-
-    fn array_len(
-        &self,
-        _module: ModuleId,
-        _owner: Option<Ty>,
-        _len: &super::syntax::ast::Expr,
-    ) -> Option<u64> {
-        None
+    /// Whether a mistake in an item leaves types that later checks could not make sense of.
+    pub fn is_unsound(&self) -> bool {
+        self.is_unsound.get()
     }
 }

@@ -203,6 +203,7 @@ impl<'a> Reader<'a> {
             Diagnostic::error(1, name.span, format!("cannot find the region `{}`", name.name))
                 .help(format!("declare it among the item's generics: `[{}]`", name.name)),
         );
+        self.types.is_unsound.set(true);
         // Later uses are the same mistake.
         self.scope.names.push((name, Meaning::Region(Region::Erased)));
         Region::Erased
@@ -227,6 +228,7 @@ impl<'a> Reader<'a> {
                 .help("name a region, as in `fn longer[r](a: &r str, b: &r str) -> &r str`"),
         };
         self.fail(error);
+        self.types.is_unsound.set(true);
         self.elided = Elided::Is(Region::Erased);
         Region::Erased
     }
@@ -381,7 +383,7 @@ impl<'a> Reader<'a> {
                 {
                     match &mut self.holes {
                         Some(holes) => holes.require(arg, param.bounds, name.span, adt),
-                        None => types.require_later(self.scope.module, arg, param.bounds, name.span, adt),
+                        None => types.require_later(self.scope, arg, param.bounds, name.span, adt),
                     }
                 }
                 types.intern(TyKind::Adt(adt, args))
