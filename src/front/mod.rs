@@ -4,12 +4,16 @@
 //! are checked only when they are asked for. Nothing here knows of bytecode, the VM or the OS.
 
 pub mod diagnostic;
+pub mod flow;
 pub mod resolve;
 pub mod source;
 pub mod syntax;
 pub mod types;
 
-pub use diagnostic::{Diagnostic, Level};
+use std::cell::OnceCell;
+
+pub use diagnostic::{Diagnostic, Level, render};
+use flow::mir;
 pub use resolve::{FnId, Loader, ModuleId, SourceText};
 pub use source::{FileId, Sources, Span};
 pub use types::Types;
@@ -37,6 +41,7 @@ pub struct Checked {
     /// The typed tree of each of the user's functions, with or without mistakes.
     pub bodies: Vec<types::tree::Body>,
     pub mentions: Vec<types::Mention>,
+    graphs: Vec<OnceCell<Box<mir::Body>>>,
 }
 
 /// Checks the files `roots`, given by their keys, and all that they import.
@@ -47,13 +52,18 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     let is_checked = |module| options.all_of_std || !types.module(module).is_std;
     types.check_items(is_checked);
 
-    let mut bodies = Vec::new();
+    let (mut bodies, mut instances) = (Vec::new(), types::Instances::default());
     for function in types.function_ids().filter(|&id| is_checked(types.function(id).head.module)) {
-        let Some((body, _sound)) = types.check_body(function, options.freestanding) else { continue };
+        let Some((body, is_sound)) = types.check_body(function, options.freestanding) else { continue };
+        if is_sound && !types.is_unsound() {
+            instances.note(&types, &body);
+            diagnostics.extend(flow::check(&types, &body));
+        }
         if options.for_editor {
             bodies.push(body);
         }
     }
+    instances.check(&types);
 
     diagnostics.extend(types.take_diagnostics());
     if diagnostics.iter().any(Diagnostic::is_error) {
@@ -70,12 +80,27 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     };
     let tests = types.function_ids().filter(is_test).collect();
     let main = types.roots.first().and_then(|&root| types.main_of(root));
-    Checked { mentions: types.take_mentions(), types, diagnostics, main, tests, bodies }
+    let graphs = types.function_ids().map(|_| OnceCell::new()).collect();
+    Checked { mentions: types.take_mentions(), types, diagnostics, main, tests, bodies, graphs }
 }
 
 impl Checked {
     pub fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// The graph of a function that has a body. It is built afresh from the syntax when first asked
+    /// for, which costs less than keeping a tree for every function.
+    pub fn mir(&self, function: FnId) -> &mir::Body {
+        self.graphs[function.index()].get_or_init(|| {
+            let checked = self.types.check_body(function, false);
+            let errors = self.types.take_diagnostics().into_iter().filter(Diagnostic::is_error);
+            let errors: String = errors.map(|error| render::text(self.sources(), &error, false)).collect();
+            match checked {
+                Some((body, true)) => Box::new(flow::build(&self.types, &body)),
+                _ => panic!("`{}` has a well-typed body\n{errors}", self.types.function_name(function)),
+            }
+        })
     }
 
     pub fn sources(&self) -> &Sources {

@@ -27,6 +27,9 @@ pub(super) fn collect(
     for item in file.items {
         collector.item(item, None);
     }
+    for (block, item) in file.inner_items {
+        collector.item(item, Some(block));
+    }
 }
 
 pub fn declared_twice(name: Ident, first: Span) -> Diagnostic {

@@ -34,17 +34,9 @@ impl<const N: usize> Loader for [(&str, &str); N] {
     }
 }
 
+#[derive(rust_embed::Embed)]
+#[folder = "std"]
 struct Std;
-
-impl Std {
-    fn get(_path: &str) -> Option<rust_embed::EmbeddedFile> {
-        None
-    }
-
-    fn iter() -> impl Iterator<Item = String> {
-        std::iter::empty()
-    }
-}
 
 /// The modules that generated code calls into, whether or not the program imports them.
 const ALWAYS_LOADED: [&str; 9] =
@@ -56,7 +48,8 @@ pub fn std_modules() -> Vec<String> {
     names.filter(|name| !is_internal(name) && name != "prelude").collect()
 }
 
-pub(super) fn is_internal(name: &str) -> bool {
+/// Whether only std may import the std module at a path such as `raw` or `net/tls`.
+pub fn is_internal(name: &str) -> bool {
     name.contains('/') || ["raw", "glue", "start", "region", "fmt"].contains(&name)
 }
 

@@ -8,7 +8,7 @@ mod lookup;
 
 pub use collect::declared_twice;
 pub use items::*;
-pub use load::{Loader, SourceText, std_modules};
+pub use load::{Loader, SourceText, is_internal, std_modules};
 pub use lookup::{Absent, Namespace, nearest};
 
 use super::syntax::ast::Symbol;

@@ -48,9 +48,7 @@ impl Members {
                 let overlaps = |other: &&Def| {
                     types.owner(**other).is_some_and(|other| types.overlap(ty, types.impl_ty(other)))
                 };
-                // In std, an earlier and narrower `impl` takes the place of a general one.
-                let first = all.iter().find(overlaps).filter(|_| !types.module(block.module).is_std);
-                match first.and_then(|first| types.head(*first)) {
+                match all.iter().find(overlaps).and_then(|first| types.head(*first)) {
                     Some(first) => types.report(declared_twice(name, first.name.span)),
                     None => all.push(def),
                 }
@@ -81,11 +79,11 @@ impl Types {
         families.into()
     }
 
-    pub(super) fn impl_ty(&self, id: ImplId) -> Ty {
+    pub fn impl_ty(&self, id: ImplId) -> Ty {
         self.impl_scope(id).self_ty.unwrap_or(Ty::ERROR)
     }
 
-    pub(super) fn owner(&self, member: Def) -> Option<ImplId> {
+    pub fn owner(&self, member: Def) -> Option<ImplId> {
         match member {
             Def::Fn(function) => self.function(function).owner,
             Def::Const(constant) => self.consts[constant.index()].owner,

@@ -36,6 +36,7 @@ pub use tree::{ScopeId, Value};
 use ty::Interner;
 pub use ty::Mentions;
 pub use ty::{Args, Bounds, Effects, FloatTy, FnTy, IntTy, Mutability, Region, Row, Ty, TyKind, Tys};
+pub use written::primitive;
 
 /// A program's items and their types. It derefs to the `Items`, for `function(id)`, `adt(id)` and so on.
 pub struct Types {

@@ -77,7 +77,7 @@ pub(super) struct FullRow {
     pub exempt: bool,
 }
 
-pub(super) fn primitive(name: &str) -> Option<Ty> {
+pub fn primitive(name: &str) -> Option<Ty> {
     match name {
         "bool" => Some(Ty::BOOL),
         "char" => Some(Ty::CHAR),

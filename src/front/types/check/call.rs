@@ -19,8 +19,6 @@ pub(super) struct Call<'s> {
     pub owner: Option<Ty>,
     /// A place or a value of that type, not yet lent.
     pub receiver: Option<ExprId>,
-    /// The first of `args`, if it has been checked already.
-    pub first: Option<ExprId>,
     pub brackets: Option<&'s ast::Brackets>,
     pub args: &'s [ast::Expr],
     pub expected: Option<Ty>,
@@ -30,7 +28,7 @@ pub(super) struct Call<'s> {
 
 impl Call<'_> {
     pub fn new(function: FnId, owner: Option<Ty>, name: Span, span: Span) -> Self {
-        Call { function, owner, receiver: None, first: None, brackets: None, args: &[], expected: None, name, span }
+        Call { function, owner, receiver: None, brackets: None, args: &[], expected: None, name, span }
     }
 }
 
@@ -39,6 +37,8 @@ struct Instance {
     types: Tys,
     rows: SmallVec<[Row; 1]>,
     regions: Vec<Ident>,
+    /// The first argument, if it had to be checked to find these.
+    first: Option<ExprId>,
 }
 
 /// The std functions whose calls follow rules of their own.
@@ -53,15 +53,18 @@ enum Special {
 impl Checker<'_> {
     fn special(&self, id: FnId) -> Option<Special> {
         let (function, signature) = (self.types.function(id), self.types.signature(id));
-        let is_generic = |index: usize| matches!(self.types.kind(signature.params[index]), TyKind::Param { .. });
-        let is_named = |param: &ast::Param, wanted| {
-            matches!(&param.pattern.kind, ast::PatternKind::Name { name, .. } if name.name == wanted)
-        };
+        let is_generic =
+            |index: usize| matches!(self.types.kind(signature.params[index]), TyKind::Param { .. });
+        let is_named = |param: &ast::Param, wanted| matches!(&param.pattern.kind, ast::PatternKind::Name { name, .. } if name.name == wanted);
         match (function.name(), &function.ast.params[..]) {
             _ if signature.generics.types.is_empty() || !self.types.is_std(id) => None,
             ("dbg", _) => Some(Special::Dbg),
-            ("from", [_]) if signature.self_ty.is_some_and(|ty| self.is_lang(ty, Lang::Vec)) => Some(Special::VecFrom),
-            (_, [entry, ctx]) if function.has_receiver() && is_named(entry, "entry") && is_named(ctx, "ctx") => {
+            ("from", [_]) if signature.self_ty.is_some_and(|ty| self.is_lang(ty, Lang::Vec)) => {
+                Some(Special::VecFrom)
+            }
+            (_, [entry, ctx])
+                if function.has_receiver() && is_named(entry, "entry") && is_named(ctx, "ctx") =>
+            {
                 is_generic(1).then_some(Special::Spawn)
             }
             _ => None,
@@ -75,6 +78,7 @@ impl Checker<'_> {
             types: generics.types.iter().map(|_| self.infer.fresh(Sort::Any, call.name)).collect(),
             rows: generics.rows.iter().map(|_| self.infer.row()).collect(),
             regions: Vec::new(),
+            first: None,
         };
         if let (Some(owner), Some(pattern)) = (call.owner, signature.self_ty) {
             let pattern = self.infer.instantiate(pattern, &instance.types, &instance.rows);
@@ -83,27 +87,64 @@ impl Checker<'_> {
         if let Some(brackets) = call.brackets {
             self.explicit_arguments(call, brackets, &mut instance);
         }
+        let is_lookup =
+            generics.types.last().is_some_and(|param| param.name == "Q") && self.types.is_std(call.function);
+        if is_lookup && !(self.in_std && call.brackets.is_some()) {
+            self.lookup_key(call, &mut instance);
+        }
         for (index, (&ty, param)) in (0..).zip(instance.types.iter().zip(&generics.types)) {
-            if param.bounds != Bounds::NONE || !self.in_std && index >= signature.impl_types as u32 {
+            if param.bounds != Bounds::NONE
+                || !self.in_std && !is_lookup && index >= signature.impl_types as u32
+            {
                 self.need(ty, param.bounds, call.name, Why::Param(call.function, index));
             }
         }
         instance
     }
 
+    /// A map's or a set's `Q` is its key as it is looked up: `str` for a `String`, `[T]` for a `Vec[T]`.
+    fn lookup_key(&mut self, call: &Call, instance: &mut Instance) {
+        let &[key, .., query] = &instance.types[..] else { return };
+        let key = self.settled(key);
+        if let ([arg], Some(_), true) = (call.args, call.receiver, self.is_unknown(key)) {
+            let given = self.expr(arg, None);
+            instance.first = Some(given);
+            let view = match *self.kind(self.ty_of(given)) {
+                TyKind::Ref(_, _, target) => Some(target),
+                _ => self.view_ty(self.ty_of(given)),
+            };
+            match view.map(|view| self.kind(view)) {
+                Some(TyKind::Str) => {
+                    _ = self.infer.unify(key, self.types.lang_ty(Lang::String, &[]), arg.span)
+                }
+                Some(&TyKind::Slice(item)) => {
+                    _ = self.infer.unify(key, self.types.lang_ty(Lang::Vec, &[item]), arg.span)
+                }
+                _ => {}
+            }
+        }
+        let view = self.view_ty(key).filter(|_| self.as_lang(key).is_some());
+        self.demand(call.name, query, view.unwrap_or(key));
+    }
+
     fn explicit_arguments(&mut self, call: &Call, brackets: &ast::Brackets, instance: &mut Instance) {
         let signature = self.types.signature(call.function);
         let name = self.types.function(call.function).name();
         let Some(written) = brackets.types() else {
-            let error = Diagnostic::error(3, call.span, format!("`{name}` is a function, so it cannot be indexed"));
+            let error =
+                Diagnostic::error(3, call.span, format!("`{name}` is a function, so it cannot be indexed"));
             return self.report(error.help("brackets after a function hold its generic arguments"));
         };
         let mut given = Tys::new();
         for arg in &written {
             match self.reading(|reader| reader.sort_of(arg)) {
-                (GenericKind::Region, Some(region)) if !signature.generics.regions.is_empty() => instance.regions.push(region),
+                (GenericKind::Region, Some(region)) if !signature.generics.regions.is_empty() => {
+                    instance.regions.push(region)
+                }
                 (GenericKind::Effect, _) => {}
-                _ if self.in_std => given.push(self.types.erase_regions(self.reading(|reader| reader.any_ty(arg)))),
+                _ if self.in_std => {
+                    given.push(self.types.erase_regions(self.reading(|reader| reader.any_ty(arg))))
+                }
                 _ => given.push(self.written_ty(arg)),
             }
         }
@@ -111,10 +152,14 @@ impl Checker<'_> {
         if given.len() == own.len() || given.is_empty() {
             return given.iter().zip(own).for_each(|(&ty, &param)| _ = self.demand(call.name, ty, param));
         }
-        let message = format!("`{name}` takes {}, but is given {}", count(own.len(), "type argument"), given.len());
+        let message =
+            format!("`{name}` takes {}, but is given {}", count(own.len(), "type argument"), given.len());
         let mut error = Diagnostic::error(3, written[0].span.to(written[written.len() - 1].span), message);
         if let Some(owner) = signature.self_ty.filter(|_| given.len() == signature.impl_types) {
-            error = error.help(format!("the type's own go after its name: `{}[…]::{name}(…)`", self.family_name(owner)));
+            error = error.help(format!(
+                "the type's own go after its name: `{}[…]::{name}(…)`",
+                self.family_name(owner)
+            ));
         }
         self.report(error);
     }
@@ -143,9 +188,13 @@ impl Checker<'_> {
         let wanted = &params[args.len()..];
         let written = &call.args[args.len() - usize::from(call.receiver.is_some())..];
         let fits = match (special, written) {
-            (Some(Special::Spawn), [entry, context @ ..]) => self.spawn(&call, &instance, entry, context, &mut args, &mut row),
-            (Some(Special::VecFrom), [items]) => self.vec_from(items, wanted[0], instance.types[0], &mut args),
-            _ => self.arguments(Some(call.function), wanted, written, call.first, call.span, &mut args),
+            (Some(Special::Spawn), [entry, context @ ..]) => {
+                self.spawn(&call, &instance, entry, context, &mut args, &mut row)
+            }
+            (Some(Special::VecFrom), [items]) => {
+                self.vec_from(items, wanted[0], instance.types[0], &mut args)
+            }
+            _ => self.arguments(Some(call.function), wanted, written, instance.first, call.span, &mut args),
         };
         let arenas = self.arenas_for(&call, &instance.regions);
         if !signature.exempt {
@@ -161,7 +210,8 @@ impl Checker<'_> {
 
     /// Lets what is expected of a result say what the arguments are to be converted to.
     pub(super) fn expect_result(&mut self, result: Ty, expected: Option<Ty>, span: Span) {
-        let converts = |ty| matches!(self.kind(ty), TyKind::Ref(..) | TyKind::Fn(_) | TyKind::Never | TyKind::Slice(_));
+        let converts =
+            |ty| matches!(self.kind(ty), TyKind::Ref(..) | TyKind::Fn(_) | TyKind::Never | TyKind::Slice(_));
         if let Some(expected) = expected.filter(|&ty| !converts(ty) && !converts(result))
             && self.types.mentions(result).contains(Mentions::VAR)
         {
@@ -188,11 +238,13 @@ impl Checker<'_> {
         }
         self.skip(&args[usize::from(first.is_some())..]);
         let name = function.map_or("this".to_string(), |id| format!("`{}`", self.types.function(id).name()));
-        let message = format!("{name} takes {}, but is given {}", count(params.len(), "argument"), args.len());
+        let message =
+            format!("{name} takes {}, but is given {}", count(params.len(), "argument"), args.len());
         let mut error = Diagnostic::error(3, span, message);
         if let Some(function) = function.filter(|&id| self.special(id).is_none()) {
             let written = self.types.sources.text(self.types.function(function).ast.signature);
-            error = error.note(format!("it is `{}`", written.split_whitespace().collect::<Vec<_>>().join(" ")));
+            error =
+                error.note(format!("it is `{}`", written.split_whitespace().collect::<Vec<_>>().join(" ")));
         } else if function.is_none() && !params.is_empty() {
             let types: Vec<String> = params.iter().map(|&param| format!("`{}`", self.show(param))).collect();
             error = error.note(format!("it takes {}", types.join(", ")));
@@ -202,7 +254,14 @@ impl Checker<'_> {
     }
 
     /// A call that the checker writes itself.
-    pub(super) fn lang_call(&mut self, path: &str, types: &[Ty], args: Vec<ExprId>, result: Ty, span: Span) -> ExprId {
+    pub(super) fn lang_call(
+        &mut self,
+        path: &str,
+        types: &[Ty],
+        args: Vec<ExprId>,
+        result: Ty,
+        span: Span,
+    ) -> ExprId {
         let callee = Callee { function: self.types.lang_fn(path), types: types.into() };
         self.node(ExprKind::Call { callee, arenas: Vec::new(), args, name: span }, result, span)
     }
@@ -210,12 +269,15 @@ impl Checker<'_> {
     fn dbg(&mut self, call: &Call) -> ExprId {
         let [arg] = call.args else {
             self.skip(call.args);
-            return self.fail(Diagnostic::error(3, call.span, "`dbg` takes one value").help("put several in a tuple"));
+            return self.fail(
+                Diagnostic::error(3, call.span, "`dbg` takes one value").help("put several in a tuple"),
+            );
         };
         let value = self.place_or_value(arg, None);
         let sources = &self.types.sources;
         let place = self.text(&sources.place(call.span), call.span);
-        let args = vec![place, self.text(sources.text(arg.span), call.span), self.lend(Mutability::Shared, value)];
+        let args =
+            vec![place, self.text(sources.text(arg.span), call.span), self.lend(Mutability::Shared, value)];
         self.lang_call("debug::dbg", &[self.ty_of(value)], args, Ty::UNIT, call.span)
     }
 
@@ -224,7 +286,11 @@ impl Checker<'_> {
         let value = self.expr(items, is_literal.then(|| self.types.slice(item)));
         let ty = self.known(value);
         let &TyKind::Array(own, _) = self.kind(ty) else {
-            let mut error = Diagnostic::error(3, items.span, format!("`Vec::from` takes an array, not `{}`", self.show(ty)));
+            let mut error = Diagnostic::error(
+                3,
+                items.span,
+                format!("`Vec::from` takes an array, not `{}`", self.show(ty)),
+            );
             if self.item_ty(self.peeled(ty)).is_some() {
                 error = error.help("copy a slice with `.to_vec()`");
             }
@@ -236,7 +302,15 @@ impl Checker<'_> {
     }
 
     /// Converts the context as in a call of the entry, and packs it into a tuple (§11).
-    fn spawn(&mut self, call: &Call, instance: &Instance, entry: &ast::Expr, context: &[ast::Expr], out: &mut Vec<ExprId>, row: &mut Row) -> bool {
+    fn spawn(
+        &mut self,
+        call: &Call,
+        instance: &Instance,
+        entry: &ast::Expr,
+        context: &[ast::Expr],
+        out: &mut Vec<ExprId>,
+        row: &mut Row,
+    ) -> bool {
         let &[.., entry_ty, context_ty, result_ty] = &instance.types[..] else { return false };
         let value = self.expr(entry, None);
         let ty = self.known(value);
@@ -253,7 +327,11 @@ impl Checker<'_> {
             }
             _ => {
                 self.skip(context);
-                let error = Diagnostic::error(3, entry.span, format!("a thread's entry is a function, not `{}`", self.show(ty)));
+                let error = Diagnostic::error(
+                    3,
+                    entry.span,
+                    format!("a thread's entry is a function, not `{}`", self.show(ty)),
+                );
                 self.fail_for(ty, error.help("name the function, then its arguments: `spawn(work, a, b)`"));
                 return false;
             }
@@ -287,11 +365,19 @@ impl Checker<'_> {
         let TyKind::Fn(signature) = self.kind(ty) else {
             self.skip(written);
             let name = self.span_of(callee);
-            let mut error = Diagnostic::error(3, name, format!("`{}` is a `{}`, not a function", self.quote(name), self.show(ty)));
+            let mut error = Diagnostic::error(
+                3,
+                name,
+                format!("`{}` is a `{}`, not a function", self.quote(name), self.show(ty)),
+            );
             if let ExprKind::Local(local) = self.exprs[callee.index()].kind {
                 let Local { name, span, .. } = self.locals[local.index()];
-                if let Some(Def::Fn(_)) = self.types.lookup(self.scope.module, Ident { name, span }, Namespace::Value) {
-                    error = error.label(span, "this variable hides the function of its name").help("rename the variable");
+                if let Some(Def::Fn(_)) =
+                    self.types.lookup(self.scope.module, Ident { name, span }, Namespace::Value)
+                {
+                    error = error
+                        .label(span, "this variable hides the function of its name")
+                        .help("rename the variable");
                 }
             }
             return self.fail_for(ty, error);
@@ -308,7 +394,11 @@ impl Checker<'_> {
         let signature = self.types.signature(call.function);
         let name = self.types.function(call.function).name();
         if !signature.arenas.is_empty() {
-            let error = Diagnostic::error(7, call.span, format!("`{name}` allocates in a region, so it cannot be used as a value"));
+            let error = Diagnostic::error(
+                7,
+                call.span,
+                format!("`{name}` allocates in a region, so it cannot be used as a value"),
+            );
             return self.fail(error.help("call it directly, where the arena is in scope"));
         }
         if self.special(call.function).is_some() {
@@ -316,14 +406,19 @@ impl Checker<'_> {
             return self.fail(error.help("wrap the call in a function of your own"));
         }
         let instance = self.instance(&call);
-        let declared = FnTy { params: signature.params[..].into(), result: signature.result, row: signature.row };
+        let declared =
+            FnTy { params: signature.params[..].into(), result: signature.result, row: signature.row };
         let bound = self.bind_regions(declared);
         let ty = self.infer.instantiate(bound, &instance.types, &instance.rows);
         let TyKind::Fn(own) = self.kind(ty) else { return self.poison(call.span) };
         // Its row stays open, so that it may share a variable or a list with functions that do more.
         let row = if own.row.var == 0 { Row { var: self.infer.row().var, ..own.row } } else { own.row };
         let ty = self.types.intern(TyKind::Fn(FnTy { row, ..own.clone() }));
-        self.literal(Value::Fn(Arc::new(Callee { function: call.function, types: instance.types })), ty, call.span)
+        self.literal(
+            Value::Fn(Arc::new(Callee { function: call.function, types: instance.types })),
+            ty,
+            call.span,
+        )
     }
 
     /// The type of a function in which each call chooses the regions of the parameters afresh.
@@ -333,7 +428,9 @@ impl Checker<'_> {
         let mut bound = std::mem::take(&mut uses.outside);
         self.types.rewrite(function.result, &mut uses);
         bound.retain(|region| !uses.inside.contains(region));
-        let bind = |region| bound.iter().position(|&own| own == region).map_or(region, |index| Region::Bound(index as u32));
+        let bind = |region| {
+            bound.iter().position(|&own| own == region).map_or(region, |index| Region::Bound(index as u32))
+        };
         for ty in function.params.iter_mut().chain([&mut function.result]) {
             *ty = self.types.map_free_regions(*ty, bind);
         }

@@ -58,10 +58,9 @@ impl Checker<'_> {
             Ast::Assign { op, place, value } => self.assign(*op, place, value, span),
             Ast::Range { start, end, .. } => {
                 [start, end].into_iter().flatten().for_each(|end| self.skip(std::slice::from_ref(end)));
-                self.fail(
-                    Diagnostic::error(4, span, "a range is not a value")
-                        .help("a range stands only after `for … in`, alone or as `(a..b).rev()`, and in `xs[a..b]`"),
-                )
+                self.fail(Diagnostic::error(4, span, "a range is not a value").help(
+                    "a range stands only after `for … in`, alone or as `(a..b).rev()`, and in `xs[a..b]`",
+                ))
             }
             Ast::Let(pattern, value) => self.let_condition(pattern, value, span),
             Ast::Block { label: None, body } => self.block(body, expected.filter(|&ty| !self.is_unknown(ty))),
@@ -89,11 +88,20 @@ impl Checker<'_> {
                 let body = self.block(body, expected.filter(|&ty| !self.is_unknown(ty)));
                 self.node(ExprKind::Shield(body), self.ty_of(body), span)
             }
-            Ast::Error => self.poison(span),
+            Ast::Error => {
+                self.diverges = true;
+                self.poison(span)
+            }
         }
     }
 
-    pub(super) fn written_literal(&mut self, literal: &ast::Literal, negative: bool, expected: Option<Ty>, span: Span) -> ExprId {
+    pub(super) fn written_literal(
+        &mut self,
+        literal: &ast::Literal,
+        negative: bool,
+        expected: Option<Ty>,
+        span: Span,
+    ) -> ExprId {
         let expected = expected.map(|ty| self.infer.shallow(ty));
         let mut number = |sort, fits: fn(&TyKind) -> bool| {
             expected.filter(|&ty| fits(self.types.kind(ty))).unwrap_or_else(|| self.infer.fresh(sort, span))
@@ -103,9 +111,10 @@ impl Checker<'_> {
             ast::Literal::Char(value) => (Value::Char(*value), Ty::CHAR),
             ast::Literal::Byte(value) => (Value::Int(i128::from(*value)), Ty::U8),
             ast::Literal::Text(text) => return self.text(text, span),
-            ast::Literal::Bytes(bytes) => {
-                (Value::Bytes(bytes[..].into()), self.types.reference(Mutability::Shared, self.types.slice(Ty::U8)))
-            }
+            ast::Literal::Bytes(bytes) => (
+                Value::Bytes(bytes[..].into()),
+                self.types.reference(Mutability::Shared, self.types.slice(Ty::U8)),
+            ),
             ast::Literal::Int(value, suffix) => {
                 let ty = match suffix {
                     Some(suffix) => Ty::int(IntTy::ALL[*suffix as usize]),
@@ -130,8 +139,14 @@ impl Checker<'_> {
     fn borrow(&mut self, mutable: bool, place: &ast::Expr, expected: Option<Ty>, span: Span) -> ExprId {
         use ast::ExprKind as Ast;
         let target = match (expected.map(|ty| self.kind(ty)), &place.kind) {
-            (Some(&TyKind::Ref(_, _, target)), Ast::Array(_) | Ast::Repeat { .. } | Ast::Tuple(_)) => Some(target),
-            (Some(&TyKind::Ref(_, _, target)), Ast::Chain(..) | Ast::Struct(_)) if !self.is_unsized(target) => Some(target),
+            (Some(&TyKind::Ref(_, _, target)), Ast::Array(_) | Ast::Repeat { .. } | Ast::Tuple(_)) => {
+                Some(target)
+            }
+            (Some(&TyKind::Ref(_, _, target)), Ast::Chain(..) | Ast::Struct(_))
+                if !self.is_unsized(target) =>
+            {
+                Some(target)
+            }
             _ => None,
         };
         let place = self.place_or_value(place, target);
@@ -201,14 +216,20 @@ impl Checker<'_> {
     fn repeat(&mut self, value: &ast::Expr, count: &ast::Expr, expected: Option<Ty>, span: Span) -> ExprId {
         let (item, ty) = self.part(value, self.expected_item(expected));
         self.need(ty, Bounds::PLAIN, value.span, Why::Repeat);
-        let is_variable = |path: &ast::Path| path.as_name().is_some_and(|name| self.variables.contains_key(&name.name));
+        let is_variable =
+            |path: &ast::Path| path.as_name().is_some_and(|name| self.variables.contains_key(&name.name));
         let first = match &count.kind {
             ast::ExprKind::Chain(first, _) | ast::ExprKind::Binary(first, _) => first,
             _ => count,
         };
         if matches!(&first.kind, ast::ExprKind::Path(path) if is_variable(path)) {
-            let help = format!("for a computed length, write `Vec::filled({}, {})`", self.quote(value.span), self.quote(count.span));
-            return self.fail(Diagnostic::error(3, count.span, "an array's length must be a constant").help(help));
+            let help = format!(
+                "for a computed length, write `Vec::filled({}, {})`",
+                self.quote(value.span),
+                self.quote(count.span)
+            );
+            return self
+                .fail(Diagnostic::error(3, count.span, "an array's length must be a constant").help(help));
         }
         match self.types.array_len(self.scope.module, self.scope.self_ty, count) {
             Some(len) => self.node(ExprKind::Repeat(item), self.types.intern(TyKind::Array(ty, len)), span),

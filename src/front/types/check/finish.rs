@@ -11,13 +11,33 @@ pub(super) const LOWEST: i128 = i128::MIN;
 pub(super) const HIGHEST: i128 = i128::MAX;
 
 pub(super) enum LastCheck {
-    Operands { ty: Ty, operands: Operands, op: &'static str, span: Span },
-    Cast { from: Ty, to: Ty, wrapping: bool, span: Span },
+    Operands {
+        ty: Ty,
+        operands: Operands,
+        op: &'static str,
+        span: Span,
+    },
+    Cast {
+        from: Ty,
+        to: Ty,
+        wrapping: bool,
+        span: Span,
+    },
     /// A float literal, which is rounded once its width is known.
-    Float { expr: ExprId, digits: Symbol, negative: bool },
-    Format { value: ExprId, flags: u64 },
+    Float {
+        expr: ExprId,
+        digits: Symbol,
+        negative: bool,
+    },
+    Format {
+        value: ExprId,
+        flags: u64,
+    },
     /// The result of an entry that a nursery starts.
-    Started { result: Ty, span: Span },
+    Started {
+        result: Ty,
+        span: Span,
+    },
     Range(PatId),
     Exhaustive(ExprId),
     /// A pattern that must match, and where it stands.
@@ -71,7 +91,8 @@ impl Checker<'_> {
             self.force(|_| false);
         }
         if let Some(span) = self.infer.too_deep {
-            let message = format!("this type is nested more than {} levels deep", crate::front::syntax::MAX_NESTING);
+            let message =
+                format!("this type is nested more than {} levels deep", crate::front::syntax::MAX_NESTING);
             self.report(Diagnostic::error(15, span, message));
         }
         self.apply_defaults();
@@ -80,12 +101,16 @@ impl Checker<'_> {
         self.write_final_types(&rows);
         self.check_needs();
         // Patterns are judged once their literals are known to be sound.
-        let is_coverage = |check: &LastCheck| matches!(check, LastCheck::Exhaustive(_) | LastCheck::Irrefutable(..));
-        let (coverage, others): (Vec<_>, Vec<_>) = std::mem::take(&mut self.last_checks).into_iter().partition(is_coverage);
+        let is_coverage =
+            |check: &LastCheck| matches!(check, LastCheck::Exhaustive(_) | LastCheck::Irrefutable(..));
+        let (coverage, others): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.last_checks).into_iter().partition(is_coverage);
         others.into_iter().for_each(|check| self.last_check(check));
         self.check_nodes();
         coverage.into_iter().for_each(|check| self.last_check(check));
-        for (local, _) in self.locals.iter().zip(&self.used).filter(|(local, used)| !**used && !local.name.starts_with('_')) {
+        for (local, _) in
+            self.locals.iter().zip(&self.used).filter(|(local, used)| !**used && !local.name.starts_with('_'))
+        {
             let warning = Diagnostic::warning(1, local.span, format!("unused variable `{}`", local.name));
             self.types.report(warning.help(format!("remove it, or name it `_{}`", local.name)));
         }
@@ -114,13 +139,21 @@ impl Checker<'_> {
     fn cannot_infer(&self, var: u32, span: Span) -> Diagnostic {
         fn holds(types: &Types, ty: Ty, var: u32) -> bool {
             let kind = types.kind(ty);
-            *kind == TyKind::Var(var) || types.mentions(ty).contains(Mentions::VAR) && kind.parts().any(|part| holds(types, part, var))
+            *kind == TyKind::Var(var)
+                || types.mentions(ty).contains(Mentions::VAR)
+                    && kind.parts().any(|part| holds(types, part, var))
         }
         let mut named = self.locals.iter().filter(|local| !local.name.is_empty());
         match named.find(|local| holds(self.types, self.infer.resolve(local.ty), var)) {
-            Some(local) => Diagnostic::error(3, local.span, format!("cannot infer the whole type of `{}`", local.name))
-                .here(format!("all that is known is `{}`", self.show(local.ty)))
-                .help(format!("write it out, with a type for each `_`: `{}: {}`", local.name, self.show(local.ty))),
+            Some(local) => {
+                Diagnostic::error(3, local.span, format!("cannot infer the whole type of `{}`", local.name))
+                    .here(format!("all that is known is `{}`", self.show(local.ty)))
+                    .help(format!(
+                        "write it out, with a type for each `_`: `{}: {}`",
+                        local.name,
+                        self.show(local.ty)
+                    ))
+            }
             None => Diagnostic::error(3, span, format!("cannot infer the types of `{}`", self.quote(span)))
                 .help("write them in brackets, as in `Vec[u8]::new()` or `sys.chan[u64](4)`"),
         }
@@ -139,7 +172,9 @@ impl Checker<'_> {
             write(&mut expr.ty);
             match &mut expr.kind {
                 ExprKind::Call { callee, .. } => callee.types.iter_mut().for_each(&mut write),
-                ExprKind::Literal(Value::Fn(callee)) => Arc::make_mut(callee).types.iter_mut().for_each(&mut write),
+                ExprKind::Literal(Value::Fn(callee)) => {
+                    Arc::make_mut(callee).types.iter_mut().for_each(&mut write)
+                }
                 _ => {}
             }
         }
@@ -161,9 +196,18 @@ impl Checker<'_> {
                     self.exprs[index].kind = ExprKind::Literal(Value::Int(limits(self.types, ty).1));
                 }
                 (&ExprKind::Literal(Value::Int(value)), TyKind::Int(int)) if !int.holds(value) => {
-                    let error = Diagnostic::error(3, span, format!("`{}` does not fit in `{}`", self.quote(span), int.name()));
-                    let error = error.note(format!("`{}` goes from {} to {}", int.name(), int.min(), int.max()));
-                    self.report(if *int == IntTy::I64 && value > 0 { error.help("add the suffix `u64`") } else { error });
+                    let error = Diagnostic::error(
+                        3,
+                        span,
+                        format!("`{}` does not fit in `{}`", self.quote(span), int.name()),
+                    );
+                    let error =
+                        error.note(format!("`{}` goes from {} to {}", int.name(), int.min(), int.max()));
+                    self.report(if *int == IntTy::I64 && value > 0 {
+                        error.help("add the suffix `u64`")
+                    } else {
+                        error
+                    });
                 }
                 (&ExprKind::Ref { mutability: Mutability::Shared, place, implicit: false }, _) => {
                     // As in Rust, a literal that is lent lives in static memory.
@@ -187,13 +231,20 @@ impl Checker<'_> {
         for Need { ty, bounds, span, why } in std::mem::take(&mut self.infer.needs) {
             let ty = self.infer.resolve(ty);
             let lacks_size = matches!(why, Why::Param(..)) && !self.in_std && self.is_unsized(ty);
-            if !lacks_size && self.types.satisfies(ty, bounds) || self.types.mentions(ty).contains(Mentions::ERROR) {
+            if !lacks_size && self.types.satisfies(ty, bounds)
+                || self.types.mentions(ty).contains(Mentions::ERROR)
+            {
                 continue;
             }
             // A collection of the wrong type would be refused at each of its methods.
             let is_owners = match why {
                 Why::Param(function, index) => (index as usize) < self.types.signature(function).impl_types,
-                Why::Adt(adt) if self.types.module(self.types.adt(adt).head.module).is_std && self.types.has_params(ty) => continue,
+                Why::Adt(adt)
+                    if self.types.module(self.types.adt(adt).head.module).is_std
+                        && self.types.has_params(ty) =>
+                {
+                    continue;
+                }
                 _ => false,
             };
             if refused.iter().any(|&(earlier, at)| at == span || is_owners && earlier == ty) {
@@ -201,8 +252,12 @@ impl Checker<'_> {
             }
             refused.push((ty, span));
             let error = if lacks_size {
-                Diagnostic::error(3, span, format!("`{}` has no size, so it cannot be a type argument", self.show(ty)))
-                    .help("pass a reference to the view, as in `&\"text\"`, or a reference to its owner")
+                Diagnostic::error(
+                    3,
+                    span,
+                    format!("`{}` has no size, so it cannot be a type argument", self.show(ty)),
+                )
+                .help("pass a reference to the view, as in `&\"text\"`, or a reference to its owner")
             } else {
                 self.unmet(ty, bounds, span, why)
             };
@@ -233,14 +288,22 @@ impl Checker<'_> {
             Why::Repeat => (3, format!("`{name}` is not plain, so `[x; n]` cannot copy it")),
             Why::Arena => (7, format!("an arena holds only plain data, and `{name}` is not")),
             Why::Nursery => (12, format!("a nursery's value must be `Data`, and `{name}` is not")),
-            Why::Iterator => (4, format!("`for` runs over a value with `next` only if it is `Data`, and `{name}` is not")),
+            Why::Iterator => {
+                (4, format!("`for` runs over a value with `next` only if it is `Data`, and `{name}` is not"))
+            }
         };
         let error = Diagnostic::error(section, span, message);
         let error = match (why, self.as_lang(ty)) {
             (Why::Repeat, _) => error.help("list the items, or make a `Vec` with `Vec::filled(x, n)`"),
-            (Why::Nursery, _) => error.help("let a resource leave through an `Option` declared outside the block"),
-            (Why::Iterator, _) => error.help("write `while let Some(x) = it.next() { … }`, and then consume it"),
-            (Why::Clone, Some((Lang::Tx | Lang::Rx, _))) => error.help("`.share()` gives one more end of a channel"),
+            (Why::Nursery, _) => {
+                error.help("let a resource leave through an `Option` declared outside the block")
+            }
+            (Why::Iterator, _) => {
+                error.help("write `while let Some(x) = it.next() { … }`, and then consume it")
+            }
+            (Why::Clone, Some((Lang::Tx | Lang::Rx, _))) => {
+                error.help("`.share()` gives one more end of a channel")
+            }
             _ => error,
         };
         types.explain_unmet(error, ty, bounds, generics)
@@ -248,19 +311,32 @@ impl Checker<'_> {
 
     fn last_check(&mut self, check: LastCheck) {
         match check {
-            LastCheck::Operands { ty, operands, op, span } => _ = self.require_operands(ty, operands, op, span),
+            LastCheck::Operands { ty, operands, op, span } => {
+                _ = self.require_operands(ty, operands, op, span)
+            }
             LastCheck::Cast { from, to, wrapping, span } => self.check_cast(from, to, wrapping, span),
             LastCheck::Float { expr, digits, negative } => {
                 let (ty, span) = (self.ty_of(expr), self.span_of(expr));
                 let value = float(digits, negative, ty);
                 self.exprs[expr.index()].kind = ExprKind::Literal(Value::Float(value));
                 if value.is_infinite() {
-                    self.fail_for(ty, Diagnostic::error(3, span, format!("`{}` does not fit in `{}`", self.quote(span), self.show(ty))));
+                    self.fail_for(
+                        ty,
+                        Diagnostic::error(
+                            3,
+                            span,
+                            format!("`{}` does not fit in `{}`", self.quote(span), self.show(ty)),
+                        ),
+                    );
                 }
             }
             LastCheck::Format { value, flags } => {
                 let (ty, letter) = (self.peeled(self.ty_of(value)), char::from((flags >> 8) as u8));
-                let (fits, what) = if matches!(letter, 'e' | 'E') { (self.is_number(ty), "numbers") } else { (self.is_int(ty), "integers") };
+                let (fits, what) = if matches!(letter, 'e' | 'E') {
+                    (self.is_number(ty), "numbers")
+                } else {
+                    (self.is_int(ty), "integers")
+                };
                 if !fits && flags & 1 << 5 == 0 {
                     let message = format!("the format `{letter}` is for {what}, not `{}`", self.show(ty));
                     self.fail_for(ty, Diagnostic::error(4, self.span_of(value), message));
@@ -269,9 +345,15 @@ impl Checker<'_> {
             LastCheck::Started { result, span } => {
                 let result = self.infer.resolve(result);
                 if !matches!(result, Ty::UNIT | Ty::NEVER) && !self.types.is_unit_result(result) {
-                    let message = format!("a started entry returns `()` or `Result[(), Error]`, not `{}`", self.show(result));
+                    let message = format!(
+                        "a started entry returns `()` or `Result[(), Error]`, not `{}`",
+                        self.show(result)
+                    );
                     let error = Diagnostic::error(12, span, message);
-                    self.fail_for(result, error.help("send the value through a channel, or `spawn` the entry and `join` it"));
+                    self.fail_for(
+                        result,
+                        error.help("send the value through a channel, or `spawn` the entry and `join` it"),
+                    );
                 }
             }
             LastCheck::Range(pat) => {
@@ -284,8 +366,14 @@ impl Checker<'_> {
             LastCheck::Exhaustive(expr) => self.check_match(expr),
             LastCheck::Irrefutable(pat, place) => {
                 let Pat { ty, span, .. } = self.pats[pat.index()];
-                if let Some(missing) = self.coverage(ty, &[(pat, false)], span).and_then(|coverage| coverage.missing) {
-                    let error = Diagnostic::error(5, span, format!("the pattern of {place} must always match, and this one misses `{missing}`"));
+                if let Some(missing) =
+                    self.coverage(ty, &[(pat, false)], span).and_then(|coverage| coverage.missing)
+                {
+                    let error = Diagnostic::error(
+                        5,
+                        span,
+                        format!("the pattern of {place} must always match, and this one misses `{missing}`"),
+                    );
                     self.report(error.help("write `let … else { … }`, `if let` or `match`"));
                 }
             }
@@ -312,7 +400,10 @@ impl Checker<'_> {
 
     fn coverage(&mut self, ty: Ty, arms: &[(PatId, bool)], span: Span) -> Option<exhaustive::Coverage> {
         let is_doubtful = |&(pat, _): &(PatId, bool)| !self.is_sound(pat);
-        if ty == Ty::NEVER || self.failed && (self.has_error(ty) || arms.iter().any(is_doubtful)) {
+        if ty == Ty::NEVER
+            || self.damaged
+            || self.failed && (self.has_error(ty) || arms.iter().any(is_doubtful))
+        {
             return None;
         }
         let coverage = exhaustive::coverage(self.types, &self.pats, ty, arms);
@@ -324,7 +415,9 @@ impl Checker<'_> {
     }
 
     fn check_match(&mut self, expr: ExprId) {
-        let Expr { kind: ExprKind::Match { value, arms }, span, .. } = &self.exprs[expr.index()] else { return };
+        let Expr { kind: ExprKind::Match { value, arms }, span, .. } = &self.exprs[expr.index()] else {
+            return;
+        };
         let head = Span { end: self.span_of(*value).end, ..*span };
         let arms: Vec<(PatId, bool)> = arms.iter().map(|arm| (arm.pat, arm.guard.is_some())).collect();
         let Some(coverage) = self.coverage(self.ty_of(*value), &arms, head) else { return };
@@ -337,7 +430,11 @@ impl Checker<'_> {
         }
         for (&(pat, _), _) in arms.iter().zip(coverage.reached).filter(|(_, reached)| !reached) {
             let warning = Diagnostic::warning(5, self.pats[pat.index()].span, "this arm is unreachable");
-            self.report(warning.note("the arms above it take every value that it matches").help("remove it, or move it up"));
+            self.report(
+                warning
+                    .note("the arms above it take every value that it matches")
+                    .help("remove it, or move it up"),
+            );
         }
     }
 }

@@ -9,7 +9,7 @@ use super::*;
 /// The members of one name in a type's family.
 #[derive(Default)]
 pub(super) struct Found {
-    /// Several only where std gives some instances a method of their own, which come first.
+    /// Several only if the type's arguments are not yet known.
     pub usable: SmallVec<[Def; 2]>,
     private: Option<Def>,
     for_other_instances: Option<Def>,
@@ -21,7 +21,9 @@ impl Checker<'_> {
         for member in self.types.members_named(self.family(ty), name) {
             match (self.types.head(member), self.types.owner(member)) {
                 (Some(head), _) if !self.sees(head.module, head.public) => found.private = Some(member),
-                (_, Some(owner)) if !self.could_fit(self.types.impl_ty(owner), ty) => found.for_other_instances = Some(member),
+                (_, Some(owner)) if !self.could_fit(self.types.impl_ty(owner), ty) => {
+                    found.for_other_instances = Some(member)
+                }
                 _ => found.usable.push(member),
             }
         }
@@ -64,11 +66,12 @@ impl Checker<'_> {
     }
 
     fn takes_self(&self, member: Def) -> bool {
-        member == Def::Error || matches!(member, Def::Fn(function) if self.types.function(function).has_receiver())
+        member == Def::Error
+            || matches!(member, Def::Fn(function) if self.types.function(function).has_receiver())
     }
 
     /// The type whose methods this one has as well.
-    fn view_ty(&self, ty: Ty) -> Option<Ty> {
+    pub(super) fn view_ty(&self, ty: Ty) -> Option<Ty> {
         match self.kind(ty) {
             TyKind::Slice(_) => None,
             _ if self.is_lang(ty, Lang::String) => Some(Ty::STR),
@@ -93,20 +96,20 @@ impl Checker<'_> {
         let mut place = receiver;
         loop {
             let ty = self.known(place);
-            let mut usable = self.members(ty, name.name).usable;
-            usable.retain(|member| self.takes_self(*member));
-            if !usable.is_empty() {
-                let mut first = None;
-                let member = self.pick(&usable, ty, args, &mut first);
+            let usable = self.members(ty, name.name).usable;
+            if let Some(member) = usable.into_iter().find(|member| self.takes_self(*member)) {
                 self.types.mention(name.span, Target::Item(member));
                 let Def::Fn(function) = member else {
                     self.skip(args);
                     return self.poison(span);
                 };
                 let call = Call::new(function, Some(ty), name.span, span);
-                return self.call(Call { receiver: Some(place), first, brackets, args, expected, ..call });
+                return self.call(Call { receiver: Some(place), brackets, args, expected, ..call });
             }
-            if name.name == "clone" && args.is_empty() && !matches!(self.kind(ty), TyKind::Ref(..) | TyKind::Error) {
+            if name.name == "clone"
+                && args.is_empty()
+                && !matches!(self.kind(ty), TyKind::Ref(..) | TyKind::Error)
+            {
                 return self.clone_of(place, name.span, span);
             }
             place = match self.infer.unknown(ty) {
@@ -123,33 +126,6 @@ impl Checker<'_> {
         }
     }
 
-    /// Chooses among the lookups of a map or a set. If its key type is not yet known, the first argument
-    /// decides, and is left in `first`.
-    fn pick(&mut self, usable: &[Def], ty: Ty, args: &[ast::Expr], first: &mut Option<ExprId>) -> Def {
-        let general = usable[usable.len() - 1];
-        let key = self.kind(ty).parts().next().filter(|_| usable.len() > 1).map(|key| self.settled(key));
-        let (Some(key), Some(arg)) = (key, args.first()) else { return usable[0] };
-        if !self.is_unknown(key) {
-            return usable.iter().copied().find(|&member| self.fits_owner(member, ty)).unwrap_or(general);
-        }
-        let given = self.expr(arg, None);
-        *first = Some(given);
-        let view = match *self.kind(self.ty_of(given)) {
-            TyKind::Ref(_, _, target) => Some(target),
-            _ => self.view_ty(self.ty_of(given)),
-        };
-        let takes_view = |&member: &Def| {
-            let (Def::Fn(function), Some(view)) = (member, view) else { return false };
-            let wanted = self.types.signature(function).params.get(1).map(|&param| self.peeled(param));
-            wanted.is_some_and(|wanted| self.is_unsized(wanted) && self.kind(wanted).same_outside(self.kind(view)))
-        };
-        usable.iter().copied().find(takes_view).unwrap_or(general)
-    }
-
-    fn fits_owner(&self, member: Def, ty: Ty) -> bool {
-        self.types.owner(member).is_some_and(|owner| self.could_fit(self.types.impl_ty(owner), ty))
-    }
-
     fn clone_of(&mut self, place: ExprId, name: Span, span: Span) -> ExprId {
         let ty = self.ty_of(place);
         let lent = self.lend(Mutability::Shared, place);
@@ -163,7 +139,14 @@ impl Checker<'_> {
         self.lang_call("raw::duplicate", &[ty], vec![lent], ty, span)
     }
 
-    fn not_a_method(&mut self, receiver: ExprId, name: Ident, brackets: Option<&ast::Brackets>, args: &[ast::Expr], span: Span) -> ExprId {
+    fn not_a_method(
+        &mut self,
+        receiver: ExprId,
+        name: Ident,
+        brackets: Option<&ast::Brackets>,
+        args: &[ast::Expr],
+        span: Span,
+    ) -> ExprId {
         let field_span = self.span_of(receiver).to(name.span);
         let ty = match (self.find_field(receiver, name, field_span), brackets) {
             (Ok(field), Some(brackets)) => {
@@ -176,9 +159,13 @@ impl Checker<'_> {
             (Ok(field), None) => {
                 self.skip(args);
                 let call = Span { start: name.span.end, ..span };
-                let error = Diagnostic::error(if name.name == "len" { 4 } else { 3 }, name.span, format!("`{}` is a field, not a method", name.name))
-                    .help(format!("write `.{}`, without the parentheses", name.name))
-                    .fix("Remove the parentheses", call, "");
+                let error = Diagnostic::error(
+                    if name.name == "len" { 4 } else { 3 },
+                    name.span,
+                    format!("`{}` is a field, not a method", name.name),
+                )
+                .help(format!("write `.{}`, without the parentheses", name.name))
+                .fix("Remove the parentheses", call, "");
                 self.fail_for(self.ty_of(field), error);
                 return field;
             }
@@ -187,7 +174,8 @@ impl Checker<'_> {
         self.skip(args);
         let found = self.members(ty, name.name);
         let family = self.family_name(ty);
-        let error = Diagnostic::error(1, name.span, format!("`{}` has no method `{}`", self.show(ty), name.name));
+        let error =
+            Diagnostic::error(1, name.span, format!("`{}` has no method `{}`", self.show(ty), name.name));
         let families = [Some(self.family(ty)), self.view_ty(ty)].into_iter().flatten();
         let methods = families.flat_map(|ty| self.types.members_of(ty, self.scope.module));
         let names = methods.filter(|(_, member)| self.takes_self(*member)).map(|(name, _)| name.as_str());

@@ -37,6 +37,8 @@ struct Checker<'a> {
     scope: Scope,
     in_std: bool,
     freestanding: bool,
+    /// The parser gave up on some of it, which may have declared a name or left the function.
+    damaged: bool,
     infer: Inference<'a>,
 
     locals: Vec<Local>,
@@ -64,21 +66,22 @@ impl Types {
         let ast = &self.function(function).ast;
         let block = ast.body.as_ref()?;
         let (signature, scope) = self.declared_fn(function);
-        let reported = self.diagnostics.borrow().len();
         let mut checker = Checker::new(self, Some(function), scope.clone());
-        checker.freestanding = freestanding;
+        (checker.freestanding, checker.damaged, checker.failed) = (freestanding, ast.damaged, ast.damaged);
         let (params, root) = deep(|| checker.function_body(ast, signature, block));
         checker.finish();
-        if ast.damaged {
-            self.diagnostics.borrow_mut().truncate(reported);
-        }
-        let sound = !checker.failed && !ast.damaged;
+        let sound = !checker.failed;
         let Checker { locals, exprs, pats, .. } = checker;
         Some((Body { function, params, root, locals, exprs, pats }, sound))
     }
 
     /// The typed nodes of a constant expression, with its root, unless it has a mistake.
-    pub(super) fn check_constant(&self, scope: Scope, value: &ast::Expr, ty: Ty) -> Option<(Vec<Expr>, ExprId)> {
+    pub(super) fn check_constant(
+        &self,
+        scope: Scope,
+        value: &ast::Expr,
+        ty: Ty,
+    ) -> Option<(Vec<Expr>, ExprId)> {
         let mut checker = Checker::new(self, None, scope);
         let root = checker.expr_as(value, self.erase_regions(ty));
         checker.finish();
@@ -94,6 +97,7 @@ impl<'a> Checker<'a> {
             in_std: types.module(scope.module).is_std,
             scope,
             freestanding: false,
+            damaged: false,
             infer: Inference::new(types),
             locals: Vec::new(),
             exprs: Vec::with_capacity(64),
@@ -111,7 +115,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn function_body(&mut self, ast: &ast::Function, signature: &Signature, block: &ast::Block) -> (Vec<LocalId>, ExprId) {
+    fn function_body(
+        &mut self,
+        ast: &ast::Function,
+        signature: &Signature,
+        block: &ast::Block,
+    ) -> (Vec<LocalId>, ExprId) {
         let mut types = signature.params.iter().map(|&ty| self.types.erase_regions(ty));
         let mut params = Vec::new();
         if let Some(receiver) = &ast.receiver {
@@ -209,7 +218,9 @@ impl<'a> Checker<'a> {
 
     /// The source of a short expression, to quote in a help.
     fn quote(&self, span: Span) -> &'a str {
-        Some(self.types.sources.text(span)).filter(|text| text.len() <= 40 && !text.contains('\n')).unwrap_or("…")
+        Some(self.types.sources.text(span))
+            .filter(|text| text.len() <= 40 && !text.contains('\n'))
+            .unwrap_or("…")
     }
 
     fn report(&mut self, diagnostic: Diagnostic) {

@@ -7,9 +7,15 @@ use super::*;
 pub(super) enum Named {
     Local(LocalId),
     /// `owner` is the type before the `::` of a method.
-    Fn { function: FnId, owner: Option<Ty> },
+    Fn {
+        function: FnId,
+        owner: Option<Ty>,
+    },
     Const(ConstId),
-    Variant { ty: Ty, variant: u32 },
+    Variant {
+        ty: Ty,
+        variant: u32,
+    },
     Error,
 }
 
@@ -77,14 +83,14 @@ impl Checker<'_> {
             TyKind::Adt(adt, _) => Some(*adt),
             _ => None,
         };
-        if let Some((adt, &variant)) = adt.and_then(|adt| Some((adt, self.types.adt(adt).variant_by_name.get(&name.name)?))) {
+        if let Some((adt, &variant)) =
+            adt.and_then(|adt| Some((adt, self.types.adt(adt).variant_by_name.get(&name.name)?)))
+        {
             self.types.mention(name.span, Target::Item(Def::Variant(adt, variant)));
             return Named::Variant { ty, variant };
         }
         let found = self.members(ty, name.name);
-        // Where the type's arguments leave a choice, the last is the most general.
-        let member = if self.types.mentions(ty).contains(Mentions::VAR) { found.usable.last() } else { found.usable.first() };
-        if let Some(&member) = member {
+        if let Some(&member) = found.usable.first() {
             self.types.mention(name.span, Target::Item(member));
             return match member {
                 Def::Fn(function) => Named::Fn { function, owner: Some(ty) },
@@ -100,14 +106,25 @@ impl Checker<'_> {
             (true, false) => "constant",
             (false, _) => "function",
         };
-        let error = Diagnostic::error(1, name.span, format!("`{}` has no {noun} `{}`", self.family_name(ty), name.name));
+        let error = Diagnostic::error(
+            1,
+            name.span,
+            format!("`{}` has no {noun} `{}`", self.family_name(ty), name.name),
+        );
         let variants = adt.into_iter().flat_map(|adt| self.types.adt(adt).variant_by_name.keys().copied());
         let members = self.types.members_of(ty, self.scope.module).map(|(name, _)| name);
         let error = match nearest(&name.name, variants.chain(members).map(Symbol::as_str)) {
             Some(near) => error.suggest(name.span, near),
             None if name.name == "from" && self.is_number(ty) => error.help("numbers convert with `as`"),
-            None if noun == "function" && name.name == "new" && !is_enum && adt.is_some_and(|adt| self.may_build(adt)) => {
-                error.help(format!("build one with a literal, `{} {{ … }}`, or write `new` in its `impl`", self.family_name(ty)))
+            None if noun == "function"
+                && name.name == "new"
+                && !is_enum
+                && adt.is_some_and(|adt| self.may_build(adt)) =>
+            {
+                error.help(format!(
+                    "build one with a literal, `{} {{ … }}`, or write `new` in its `impl`",
+                    self.family_name(ty)
+                ))
             }
             None => error,
         };
@@ -127,10 +144,13 @@ impl Checker<'_> {
         let message = format!("expected a value, found the {} `{}`", self.types.noun(def), name.name);
         let error = Diagnostic::error(1, name.span, message);
         match def {
-            Def::Adt(adt) if self.types.adt(adt).is_enum => error.help(format!("name a variant: `{}::…`", name.name)),
-            Def::Adt(adt) if self.may_build(adt) => {
-                error.help(format!("build one as `{0} {{ field: value }}`, or call a function as `{0}::name(…)`", name.name))
+            Def::Adt(adt) if self.types.adt(adt).is_enum => {
+                error.help(format!("name a variant: `{}::…`", name.name))
             }
+            Def::Adt(adt) if self.may_build(adt) => error.help(format!(
+                "build one as `{0} {{ field: value }}`, or call a function as `{0}::name(…)`",
+                name.name
+            )),
             _ => error.help(format!("its functions are reached with `::`, as in `{}::name(…)`", name.name)),
         }
     }
@@ -141,14 +161,20 @@ impl Checker<'_> {
         let stand_in = self.local(name, Ty::ERROR, true);
         self.failed = true;
         let error = match types.lookup(module, name, Namespace::Type) {
-            _ if types.module(module).damaged => return Named::Error,
+            _ if self.damaged || types.module(module).damaged => return Named::Error,
             Some(Def::Error) => return Named::Error,
             Some(def) if def != Def::Std => self.not_a_value(name, def),
             _ if primitive(&name.name).is_some() => {
                 Diagnostic::error(1, name.span, format!("expected a value, found the type `{}`", name.name))
-                    .help(format!("convert with `x as {0}`, and reach its constants as `{0}::MAX`", name.name))
+                    .help(format!(
+                        "convert with `x as {0}`, and reach its constants as `{0}::MAX`",
+                        name.name
+                    ))
             }
-            _ => self.explain_unknown(Diagnostic::error(1, name.span, format!("cannot find `{}` here", name.name)), name),
+            _ => self.explain_unknown(
+                Diagnostic::error(1, name.span, format!("cannot find `{}` here", name.name)),
+                name,
+            ),
         };
         self.bring_into_scope(stand_in);
         self.not_named(error)
@@ -168,11 +194,14 @@ impl Checker<'_> {
             }
         }
         let in_scope = || types.names_in_scope(module, name.span.start);
-        let has_variant = |def| matches!(def, Def::Adt(adt) if types.adt(adt).variant_by_name.contains_key(&name.name));
+        let has_variant =
+            |def| matches!(def, Def::Adt(adt) if types.adt(adt).variant_by_name.contains_key(&name.name));
         if let Some(owner) = in_scope().filter(|(.., def)| has_variant(*def)).map(|(owner, ..)| owner).min() {
             return error.suggest(name.span, &format!("{owner}::{}", name.name));
         }
-        if let Some(gone) = self.locals.iter().rev().skip(1).find(|local| local.name == name.name && local.ty != Ty::ERROR) {
+        if let Some(gone) =
+            self.locals.iter().rev().skip(1).find(|local| local.name == name.name && local.ty != Ty::ERROR)
+        {
             return error
                 .label(gone.span, "a variable of this name is declared here, but is not in scope")
                 .help("declare it before the block, in a scope that covers both places");
@@ -184,7 +213,8 @@ impl Checker<'_> {
             (_, Some(near)) => error.suggest(name.span, near),
             _ => match types.import_for(module, name.name, Namespace::Value) {
                 Some(path) => types.suggest_import(error, module, &path),
-                None if habits::for_type(&name.name).is_some() => error.help(format!("convert with `as`; {}", habits::for_type(&name.name).unwrap_or_default())),
+                None if habits::for_type(&name.name).is_some() => error
+                    .help(format!("convert with `as`; {}", habits::for_type(&name.name).unwrap_or_default())),
                 None => error,
             },
         }
@@ -196,7 +226,8 @@ impl Checker<'_> {
         if !matches!(**value, Value::Fields { .. } | Value::Repeat(..)) {
             return self.literal((**value).clone(), ty, span);
         }
-        let address = self.literal(Value::Ref(value.clone()), self.types.reference(Mutability::Shared, ty), span);
+        let address =
+            self.literal(Value::Ref(value.clone()), self.types.reference(Mutability::Shared, ty), span);
         self.node(ExprKind::Deref(address), ty, span)
     }
 }

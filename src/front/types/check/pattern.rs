@@ -29,7 +29,13 @@ impl Checker<'_> {
         bindings.bound.into_iter().for_each(|local| self.bring_into_scope(local));
     }
 
-    pub(super) fn pattern(&mut self, pattern: &ast::Pattern, ty: Ty, mode: Mode, bindings: &mut Bindings) -> PatId {
+    pub(super) fn pattern(
+        &mut self,
+        pattern: &ast::Pattern,
+        ty: Ty,
+        mode: Mode,
+        bindings: &mut Bindings,
+    ) -> PatId {
         let span = pattern.span;
         let kind = match &pattern.kind {
             Ast::Wild | Ast::Rest => PatKind::Wild,
@@ -38,8 +44,10 @@ impl Checker<'_> {
                 return self.binding(*name, *binding, inner, ty, mode, bindings);
             }
             Ast::Or(alternatives) => PatKind::Or(self.alternatives(alternatives, ty, mode, bindings)),
-            Ast::Ref { mutable, inner } => return self.reference_pattern(*mutable, inner, ty, bindings, span),
-            _ => match *self.kind(self.settled(ty)) {
+            Ast::Ref { mutable, inner } => {
+                return self.reference_pattern(*mutable, inner, ty, bindings, span);
+            }
+            _ => match *self.types.kind(self.settled(ty)) {
                 TyKind::Ref(_, own, target) => {
                     let mode = Some(mode.map_or(own, |outer| outer.min(own)));
                     PatKind::Deref(self.pattern(pattern, target, mode, bindings))
@@ -58,11 +66,21 @@ impl Checker<'_> {
         match self.types.lookup(self.scope.module, name, Namespace::Value) {
             Some(Def::Const(_) | Def::Variant(..)) => true,
             Some(Def::Error) => name.name.is_capitalised(),
-            _ => matches!(self.kind(self.peeled(ty)), TyKind::Adt(adt, _) if name.name.is_capitalised() && self.types.adt(*adt).is_enum),
+            _ => {
+                matches!(self.kind(self.peeled(ty)), TyKind::Adt(adt, _) if name.name.is_capitalised() && self.types.adt(*adt).is_enum)
+            }
         }
     }
 
-    fn binding(&mut self, name: Ident, binding: ast::Binding, inner: Option<PatId>, ty: Ty, mode: Mode, bindings: &mut Bindings) -> PatId {
+    fn binding(
+        &mut self,
+        name: Ident,
+        binding: ast::Binding,
+        inner: Option<PatId>,
+        ty: Ty,
+        mode: Mode,
+        bindings: &mut Bindings,
+    ) -> PatId {
         let mut by_ref = match binding {
             ast::Binding::Ref => Some(Mutability::Shared),
             ast::Binding::RefMut => Some(Mutability::Mutable),
@@ -80,14 +98,19 @@ impl Checker<'_> {
             _ if waits.is_some() => self.infer.fresh(Sort::Any, name.span),
             Some(mutability) => self.types.reference(mutability, ty),
             None if self.is_unsized(ty) => {
-                let error = Diagnostic::error(3, name.span, format!("`{}` has no size, so it can only be lent", self.show(ty)));
+                let error = Diagnostic::error(
+                    3,
+                    name.span,
+                    format!("`{}` has no size, so it can only be lent", self.show(ty)),
+                );
                 self.report(error.help("match on a reference to it"));
                 Ty::ERROR
             }
             None => ty,
         };
         let is_named = |local: &&LocalId| self.locals[local.index()].name == name.name;
-        let (twin, again) = (bindings.bound.iter().find(is_named).copied(), bindings.again.iter().rfind(is_named).copied());
+        let (twin, again) =
+            (bindings.bound.iter().find(is_named).copied(), bindings.again.iter().rfind(is_named).copied());
         if let Some(twin) = twin {
             self.report(crate::front::resolve::declared_twice(name, self.locals[twin.index()].span));
         }
@@ -103,7 +126,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn choose_binding(&mut self, pat: PatId, mode: Mutability, forced: bool) -> bool {
-        let Pat { kind: PatKind::Bind { local, inner, .. }, ty, span } = self.pats[pat.index()] else { return true };
+        let Pat { kind: PatKind::Bind { local, inner, .. }, ty, span } = self.pats[pat.index()] else {
+            return true;
+        };
         let own = self.locals[local.index()].ty;
         // With nothing else to go by, the variable's own uses tell.
         let copies = self.infer.is_plain(ty).or(forced.then(|| !matches!(self.kind(own), TyKind::Ref(..))));
@@ -114,19 +139,32 @@ impl Checker<'_> {
         true
     }
 
-    fn alternatives(&mut self, written: &[ast::Pattern], ty: Ty, mode: Mode, bindings: &mut Bindings) -> Vec<PatId> {
+    fn alternatives(
+        &mut self,
+        written: &[ast::Pattern],
+        ty: Ty,
+        mode: Mode,
+        bindings: &mut Bindings,
+    ) -> Vec<PatId> {
         let (start, outer) = (bindings.bound.len(), bindings.again.len());
         let mut pats = Vec::with_capacity(written.len());
         for alternative in written {
             pats.push(self.pattern(alternative, ty, mode, bindings));
             let own = bindings.bound.split_off(start);
             let first = &bindings.again[outer..];
-            let lacking = first.iter().find(|local| !own.contains(local)).map(|local| (local, alternative.span));
-            let extra = own.iter().find(|local| !first.contains(local) && pats.len() > 1).map(|local| (local, written[0].span));
+            let lacking =
+                first.iter().find(|local| !own.contains(local)).map(|local| (local, alternative.span));
+            let extra = own
+                .iter()
+                .find(|local| !first.contains(local) && pats.len() > 1)
+                .map(|local| (local, written[0].span));
             if let Some((local, span)) = lacking.or(extra) {
                 let local = &self.locals[local.index()];
-                let error = Diagnostic::error(5, span, format!("this alternative does not bind `{}`", local.name));
-                self.report(error.label(local.span, "bound here").help("every alternative binds the same names"));
+                let error =
+                    Diagnostic::error(5, span, format!("this alternative does not bind `{}`", local.name));
+                self.report(
+                    error.label(local.span, "bound here").help("every alternative binds the same names"),
+                );
             }
             let new: Vec<LocalId> = own.into_iter().filter(|local| !first.contains(local)).collect();
             bindings.again.extend(new);
@@ -135,12 +173,26 @@ impl Checker<'_> {
         pats
     }
 
-    fn reference_pattern(&mut self, mutable: bool, inner: &ast::Pattern, ty: Ty, bindings: &mut Bindings, span: Span) -> PatId {
+    fn reference_pattern(
+        &mut self,
+        mutable: bool,
+        inner: &ast::Pattern,
+        ty: Ty,
+        bindings: &mut Bindings,
+        span: Span,
+    ) -> PatId {
         let mutability = if mutable { Mutability::Mutable } else { Mutability::Shared };
         let mut target = self.infer.fresh(Sort::Any, span);
         if !self.infer.unify(ty, self.types.reference(mutability, target), span) {
-            let error = Diagnostic::error(3, span, format!("this pattern is for a reference, but the value is `{}`", self.show(ty)));
-            self.fail_for(ty, error.help("remove the `&`: plain data is bound as a copy, and the rest by reference"));
+            let error = Diagnostic::error(
+                3,
+                span,
+                format!("this pattern is for a reference, but the value is `{}`", self.show(ty)),
+            );
+            self.fail_for(
+                ty,
+                error.help("remove the `&`: plain data is bound as a copy, and the rest by reference"),
+            );
             self.infer.unify(target, Ty::ERROR, span);
             target = Ty::ERROR;
         }
@@ -153,10 +205,12 @@ impl Checker<'_> {
         if self.infer.unify(own, ty, span) || self.infer.shallow(ty) == Ty::NEVER {
             return true;
         }
-        let message = format!("this pattern is for `{}`, but the value is `{}`", self.show(own), self.show(ty));
+        let message =
+            format!("this pattern is for `{}`, but the value is `{}`", self.show(own), self.show(ty));
         let mut error = Diagnostic::error(3, span, message);
         if self.is_lang(ty, Lang::Box) {
-            error = error.help("a pattern does not look into a `Box`: match on `*value`, or lend that with `&`");
+            error =
+                error.help("a pattern does not look into a `Box`: match on `*value`, or lend that with `&`");
         }
         self.fail_for(ty, error);
         false
@@ -175,7 +229,13 @@ impl Checker<'_> {
     }
 
     /// A pattern that looks at a value, which is not a reference.
-    fn value_pattern(&mut self, pattern: &ast::Pattern, ty: Ty, mode: Mode, bindings: &mut Bindings) -> PatId {
+    fn value_pattern(
+        &mut self,
+        pattern: &ast::Pattern,
+        ty: Ty,
+        mode: Mode,
+        bindings: &mut Bindings,
+    ) -> PatId {
         let span = pattern.span;
         let checked = match &pattern.kind {
             Ast::Name { name, .. } => match self.types.lookup(self.scope.module, *name, Namespace::Value) {
@@ -194,9 +254,14 @@ impl Checker<'_> {
                 self.path_pattern(named, Some(parts), ty, mode, bindings, span)
             }
             Ast::Literal { value, negative } => self.literal_pattern(value, *negative, ty, span),
-            Ast::Range { start, end, inclusive } => self.range_pattern([start.as_deref(), end.as_deref()], *inclusive, ty, span),
+            Ast::Range { start, end, inclusive } => {
+                self.range_pattern([start.as_deref(), end.as_deref()], *inclusive, ty, span)
+            }
             Ast::Struct { path, fields, rest } => match self.shape_named(path) {
-                Some(shape) if self.fits(shape.ty, ty, span) && !self.refuse_foreign_resource(shape, "destructure", span) => {
+                Some(shape)
+                    if self.fits(shape.ty, ty, span)
+                        && !self.refuse_foreign_resource(shape, "destructure", span) =>
+                {
                     Some(self.struct_pattern(shape, fields, *rest, mode, bindings, span))
                 }
                 _ => None,
@@ -213,8 +278,13 @@ impl Checker<'_> {
         let variants = self.types.variants(adt);
         let exact = variants.iter().position(|variant| variant.name == name.name);
         let near = || nearest(&name.name, variants.iter().map(|variant| variant.name.as_str()));
-        let index = exact.or_else(|| near().and_then(|near| variants.iter().position(|variant| variant.name == near)));
-        let error = Diagnostic::error(1, name.span, format!("cannot find the variant or constant `{}` here", name.name));
+        let index = exact
+            .or_else(|| near().and_then(|near| variants.iter().position(|variant| variant.name == near)));
+        let error = Diagnostic::error(
+            1,
+            name.span,
+            format!("cannot find the variant or constant `{}` here", name.name),
+        );
         self.report(match index.and_then(|index| self.shape(ty, index as u32)) {
             Some(shape) => error.suggest(name.span, &self.shape_name(shape)),
             None => error.help("to bind a variable, start its name with a small letter"),
@@ -223,9 +293,19 @@ impl Checker<'_> {
     }
 
     /// A constant or a variant, with the `parts` in its parentheses.
-    fn path_pattern(&mut self, named: Named, parts: Option<&[ast::Pattern]>, ty: Ty, mode: Mode, bindings: &mut Bindings, span: Span) -> Option<PatId> {
+    fn path_pattern(
+        &mut self,
+        named: Named,
+        parts: Option<&[ast::Pattern]>,
+        ty: Ty,
+        mode: Mode,
+        bindings: &mut Bindings,
+        span: Span,
+    ) -> Option<PatId> {
         let shape = match (named, parts) {
-            (Named::Variant { ty: own, variant }, _) => self.shape(own, variant).filter(|_| self.fits(own, ty, span))?,
+            (Named::Variant { ty: own, variant }, _) => {
+                self.shape(own, variant).filter(|_| self.fits(own, ty, span))?
+            }
             (Named::Const(constant), None) => {
                 let (own, value) = self.types.constant(constant, span)?;
                 return self.constant_pattern(value, self.types.erase_regions(*own), ty, span);
@@ -233,7 +313,11 @@ impl Checker<'_> {
             (Named::Error, _) => return None,
             (Named::Local(local), _) if self.locals[local.index()].ty == Ty::ERROR => return None,
             _ => {
-                self.report(Diagnostic::error(5, span, "only a variant or a constant can stand here in a pattern"));
+                self.report(Diagnostic::error(
+                    5,
+                    span,
+                    "only a variant or a constant can stand here in a pattern",
+                ));
                 return None;
             }
         };
@@ -249,7 +333,13 @@ impl Checker<'_> {
         Some(self.pat(PatKind::Fields { variant: Some(shape.index), fields }, shape.ty, span))
     }
 
-    fn positional(&mut self, parts: &[ast::Pattern], types: &[Ty], mode: Mode, bindings: &mut Bindings) -> Vec<(u32, PatId)> {
+    fn positional(
+        &mut self,
+        parts: &[ast::Pattern],
+        types: &[Ty],
+        mode: Mode,
+        bindings: &mut Bindings,
+    ) -> Vec<(u32, PatId)> {
         let (mut fields, mut index) = (Vec::with_capacity(parts.len()), 0);
         for part in parts {
             if matches!(part.kind, Ast::Rest) {
@@ -262,7 +352,14 @@ impl Checker<'_> {
         fields
     }
 
-    fn tuple_pattern(&mut self, parts: &[ast::Pattern], ty: Ty, mode: Mode, bindings: &mut Bindings, span: Span) -> Option<PatId> {
+    fn tuple_pattern(
+        &mut self,
+        parts: &[ast::Pattern],
+        ty: Ty,
+        mode: Mode,
+        bindings: &mut Bindings,
+        span: Span,
+    ) -> Option<PatId> {
         let types = match self.kind(ty) {
             TyKind::Tuple(types) if has_arity(parts, types.len()) => types.clone(),
             _ => {
@@ -274,16 +371,27 @@ impl Checker<'_> {
         Some(self.pat(PatKind::Fields { variant: None, fields }, self.types.tuple(&types), span))
     }
 
-    fn struct_pattern(&mut self, shape: Shape, written: &[ast::FieldPattern], rest: bool, mode: Mode, bindings: &mut Bindings, span: Span) -> PatId {
+    fn struct_pattern(
+        &mut self,
+        shape: Shape,
+        written: &[ast::FieldPattern],
+        rest: bool,
+        mode: Mode,
+        bindings: &mut Bindings,
+        span: Span,
+    ) -> PatId {
         let mut seen = vec![false; shape.variant.fields.len()];
         let mut fields = Vec::with_capacity(written.len());
         for (guess, field) in written.iter().enumerate() {
             let index = self.written_field(shape, field.name, guess, &mut seen);
-            let ty = index.map_or(Ty::ERROR, |index| self.field_ty(&shape.variant.fields[index as usize], shape.args));
+            let ty = index
+                .map_or(Ty::ERROR, |index| self.field_ty(&shape.variant.fields[index as usize], shape.args));
             let pat = self.pattern(&field.pattern, ty, mode, bindings);
             fields.extend(index.map(|index| (index, pat)));
         }
-        if let Some(missing) = Self::missing_fields(shape, &seen).filter(|_| !rest && fields.len() == written.len()) {
+        if let Some(missing) =
+            Self::missing_fields(shape, &seen).filter(|_| !rest && fields.len() == written.len())
+        {
             let error = Diagnostic::error(5, span, format!("this pattern leaves out {missing}"));
             self.report(error.help("name every field, or end with `..`"));
         }
@@ -310,17 +418,36 @@ impl Checker<'_> {
             if len == fixed as u64 || open && len > fixed as u64 {
                 return Some((ty, item));
             }
-            self.report(Diagnostic::error(3, span, format!("this pattern has {}, but the array has {len}", count(fixed, "item"))));
+            self.report(Diagnostic::error(
+                3,
+                span,
+                format!("this pattern has {}, but the array has {len}", count(fixed, "item")),
+            ));
             return None;
         }
-        let item = self.item_ty(ty).or_else(|| self.is_unknown(ty).then(|| self.infer.fresh(Sort::Any, span)));
+        let item =
+            self.item_ty(ty).or_else(|| self.is_unknown(ty).then(|| self.infer.fresh(Sort::Any, span)));
         if item.is_none() {
-            self.fail_for(ty, Diagnostic::error(3, span, format!("this pattern is for a slice, but the value is `{}`", self.show(ty))));
+            self.fail_for(
+                ty,
+                Diagnostic::error(
+                    3,
+                    span,
+                    format!("this pattern is for a slice, but the value is `{}`", self.show(ty)),
+                ),
+            );
         }
         item.map(|item| (self.types.slice(item), item))
     }
 
-    fn slice_pattern(&mut self, parts: &[ast::Pattern], ty: Ty, mode: Mode, bindings: &mut Bindings, span: Span) -> Option<PatId> {
+    fn slice_pattern(
+        &mut self,
+        parts: &[ast::Pattern],
+        ty: Ty,
+        mode: Mode,
+        bindings: &mut Bindings,
+        span: Span,
+    ) -> Option<PatId> {
         let is_rest = |part: &ast::Pattern| match &part.kind {
             Ast::Name { inner: Some(inner), .. } => matches!(inner.kind, Ast::Rest),
             kind => matches!(kind, Ast::Rest),
@@ -328,7 +455,8 @@ impl Checker<'_> {
         let at = parts.iter().position(is_rest);
         let (own, item) = self.sequence(ty, parts.len() - usize::from(at.is_some()), at.is_some(), span)?;
         // Nothing moves out of a `Vec` or a slice, so what is not plain is lent.
-        let mode = if matches!(self.kind(own), TyKind::Slice(_)) { mode.or(Some(Mutability::Shared)) } else { mode };
+        let mode =
+            if matches!(self.kind(own), TyKind::Slice(_)) { mode.or(Some(Mutability::Shared)) } else { mode };
         let (mut prefix, mut rest, mut suffix) = (Vec::new(), None, Vec::new());
         for (index, part) in parts.iter().enumerate() {
             match &part.kind {
@@ -336,7 +464,9 @@ impl Checker<'_> {
                     let mode = mode.or(Some(Mutability::Shared));
                     rest = Some(self.binding(*name, *binding, None, self.types.slice(item), mode, bindings));
                 }
-                _ if Some(index) == at => rest = Some(self.pat(PatKind::Wild, self.types.slice(item), part.span)),
+                _ if Some(index) == at => {
+                    rest = Some(self.pat(PatKind::Wild, self.types.slice(item), part.span))
+                }
                 _ if rest.is_some() => suffix.push(self.pattern(part, item, mode, bindings)),
                 _ => prefix.push(self.pattern(part, item, mode, bindings)),
             }
@@ -345,7 +475,13 @@ impl Checker<'_> {
         Some(self.viewed(pat, ty))
     }
 
-    fn literal_pattern(&mut self, literal: &ast::Literal, negative: bool, ty: Ty, span: Span) -> Option<PatId> {
+    fn literal_pattern(
+        &mut self,
+        literal: &ast::Literal,
+        negative: bool,
+        ty: Ty,
+        span: Span,
+    ) -> Option<PatId> {
         let (value, own) = self.literal_value(literal, negative, ty, span);
         self.constant_pattern(&value, own, ty, span)
     }
@@ -353,7 +489,9 @@ impl Checker<'_> {
     fn literal_value(&mut self, literal: &ast::Literal, negative: bool, ty: Ty, span: Span) -> (Value, Ty) {
         let expr = self.written_literal(literal, negative, Some(ty), span);
         let value = match (literal, &self.exprs[expr.index()].kind) {
-            (ast::Literal::Float(digits, _), _) => Value::Float(finish::float(*digits, negative, self.ty_of(expr))),
+            (ast::Literal::Float(digits, _), _) => {
+                Value::Float(finish::float(*digits, negative, self.ty_of(expr)))
+            }
             (_, ExprKind::Literal(value)) => value.clone(),
             _ => Value::Bool(false),
         };
@@ -367,7 +505,9 @@ impl Checker<'_> {
             return Some(self.pat(PatKind::Deref(inner), ty, span));
         }
         let kind = match value {
-            Value::Ref(inner) => return self.constant_pattern(inner, self.kind(own).parts().next()?, ty, span),
+            Value::Ref(inner) => {
+                return self.constant_pattern(inner, self.kind(own).parts().next()?, ty, span);
+            }
             Value::Text(text) => {
                 (self.is_text(ty) || self.is_unknown(ty) || self.fits(own, ty, span)).then_some(())?;
                 let pat = self.pat(PatKind::Text(text.clone()), Ty::STR, span);
@@ -375,7 +515,12 @@ impl Checker<'_> {
             }
             Value::Bytes(bytes) => {
                 let fields = bytes.iter().map(|&byte| Value::Int(byte.into())).collect();
-                return self.constant_pattern(&Value::Fields { variant: 0, fields }, self.types.slice(Ty::U8), ty, span);
+                return self.constant_pattern(
+                    &Value::Fields { variant: 0, fields },
+                    self.types.slice(Ty::U8),
+                    ty,
+                    span,
+                );
             }
             Value::Repeat(item, len) if *len <= 4096 => {
                 let fields = vec![(**item).clone(); *len as usize].into();
@@ -384,14 +529,18 @@ impl Checker<'_> {
             Value::Fields { fields, .. } if let Some(own_item) = self.item_ty(own) => {
                 let (sequence, item) = self.sequence(ty, fields.len(), false, span)?;
                 self.fits(own_item, item, span).then_some(())?;
-                let prefix = fields.iter().map(|field| self.constant_pattern(field, own_item, item, span)).collect::<Option<_>>()?;
+                let prefix = fields
+                    .iter()
+                    .map(|field| self.constant_pattern(field, own_item, item, span))
+                    .collect::<Option<_>>()?;
                 let pat = self.pat(PatKind::Slice { prefix, rest: None, suffix: Vec::new() }, sequence, span);
                 return Some(self.viewed(pat, ty));
             }
             _ if !self.fits(own, ty, span) => return None,
             Value::Fields { variant, fields } => {
                 let parts = (0..).zip(fields.iter().zip(self.types.field_types(own, *variant)));
-                let fields = parts.map(|(index, (field, ty))| Some((index, self.constant_pattern(field, ty, ty, span)?)));
+                let fields = parts
+                    .map(|(index, (field, ty))| Some((index, self.constant_pattern(field, ty, ty, span)?)));
                 let fields = fields.collect::<Option<_>>()?;
                 let is_enum = matches!(self.kind(own), TyKind::Adt(adt, _) if self.types.adt(*adt).is_enum);
                 PatKind::Fields { variant: is_enum.then_some(*variant), fields }
@@ -399,14 +548,23 @@ impl Checker<'_> {
             &Value::Float(value) => PatKind::FloatRange { from: value, to: value, inclusive: true },
             _ if let Some(value) = ordinal(value) => PatKind::Range(value, value),
             _ => {
-                self.report(Diagnostic::error(5, span, "this constant cannot be a pattern").help("compare with it in a guard"));
+                self.report(
+                    Diagnostic::error(5, span, "this constant cannot be a pattern")
+                        .help("compare with it in a guard"),
+                );
                 return None;
             }
         };
         Some(self.pat(kind, own, span))
     }
 
-    fn range_pattern(&mut self, ends: [Option<&ast::Pattern>; 2], inclusive: bool, ty: Ty, span: Span) -> Option<PatId> {
+    fn range_pattern(
+        &mut self,
+        ends: [Option<&ast::Pattern>; 2],
+        inclusive: bool,
+        ty: Ty,
+        span: Span,
+    ) -> Option<PatId> {
         let mut values = [None, None];
         for (slot, end) in values.iter_mut().zip(ends).filter_map(|(slot, end)| Some((slot, end?))) {
             let named = match &end.kind {
@@ -420,24 +578,36 @@ impl Checker<'_> {
             };
             let Named::Const(constant) = named else {
                 if !matches!(named, Named::Error) {
-                    self.report(Diagnostic::error(5, end.span, "the end of a range is a literal or a constant").help("compare in a guard"));
+                    self.report(
+                        Diagnostic::error(5, end.span, "the end of a range is a literal or a constant")
+                            .help("compare in a guard"),
+                    );
                 }
                 return None;
             };
             let (own, value) = self.types.constant(constant, end.span)?;
             *slot = Some(self.fits(*own, ty, end.span).then(|| (**value).clone())?);
         }
-        let float = |value: &Option<Value>, open| if let Some(Value::Float(value)) = value { *value } else { open };
+        let float =
+            |value: &Option<Value>, open| if let Some(Value::Float(value)) = value { *value } else { open };
         let [from, to] = &values;
         let (kind, is_empty) = if self.is_float(ty) {
-            let (inclusive, from, to) = (inclusive || to.is_none(), float(from, f64::NEG_INFINITY), float(to, f64::INFINITY));
+            let (inclusive, from, to) =
+                (inclusive || to.is_none(), float(from, f64::NEG_INFINITY), float(to, f64::INFINITY));
             (PatKind::FloatRange { from, to, inclusive }, from > to)
         } else if self.is_int(ty) || self.infer.shallow(ty) == Ty::CHAR {
             let from = from.as_ref().and_then(ordinal).unwrap_or(LOWEST);
             let to = to.as_ref().and_then(ordinal).map_or(HIGHEST, |to| to - i128::from(!inclusive));
             (PatKind::Range(from, to), from > to)
         } else {
-            self.fail_for(ty, Diagnostic::error(3, span, format!("a range matches numbers or `char`s, not `{}`", self.show(ty))));
+            self.fail_for(
+                ty,
+                Diagnostic::error(
+                    3,
+                    span,
+                    format!("a range matches numbers or `char`s, not `{}`", self.show(ty)),
+                ),
+            );
             return None;
         };
         if is_empty {
@@ -450,7 +620,11 @@ impl Checker<'_> {
 }
 
 fn has_arity(parts: &[ast::Pattern], len: usize) -> bool {
-    if parts.iter().any(|part| matches!(part.kind, Ast::Rest)) { parts.len() <= len + 1 } else { parts.len() == len }
+    if parts.iter().any(|part| matches!(part.kind, Ast::Rest)) {
+        parts.len() <= len + 1
+    } else {
+        parts.len() == len
+    }
 }
 
 fn ordinal(value: &Value) -> Option<i128> {
