@@ -24,6 +24,10 @@ pub struct Program {
 pub struct Routine {
     pub start: Pc,
     pub frame_bytes: u32,
+    /// The stack that it wants in one piece: for its frame, and for what its loops call.
+    pub working_bytes: u32,
+    /// Whether it heads a cycle of calls.
+    pub recursive: bool,
 }
 
 /// Where a function's values and slots lie in its frame. Both tiers keep to it wherever a thread stops.
@@ -34,8 +38,6 @@ pub struct FrameLayout {
     pub words: Reg,
     /// Bytes from `fp`; `None` for a slot that the optimiser has split into values.
     pub slots: SecondaryMap<Slot, Option<u32>>,
-    /// The stack that the function wants for itself and for what its loops call.
-    pub working_bytes: u32,
     /// For each block, the first of its stop points.
     pub(super) first_stop: SecondaryMap<Block, u32>,
 }

@@ -16,9 +16,9 @@ use super::fiber::{Bounds, Fiber, Link, Spares};
 use super::heap::{Heap, HeapLimit};
 use super::interp;
 use super::run::Local;
-use crate::bytecode::Program;
 use crate::bytecode::ir::MAX_PARAMS;
 use crate::bytecode::isa::{EXIT_PC, Instr, Pc};
+use crate::bytecode::{Program, Routine};
 
 /// Native calls may nest this deep on a worker's stack before the thread is stopped and resumed,
 /// which empties it. The last segment may add as much again.
@@ -307,21 +307,21 @@ impl Cx {
 
     /// Makes a frame below the caller's.
     #[inline(always)]
-    pub(super) fn push_frame(&mut self, caller: *mut u64, bytes: u32) -> *mut u64 {
-        if caller.addr() - self.bounds.limit.addr() >= bytes as usize {
-            caller.wrapping_byte_sub(bytes as usize)
+    pub(super) fn push_frame(&mut self, caller: *mut u64, routine: &Routine) -> *mut u64 {
+        if caller.addr() - self.bounds.limit.addr() >= routine.working_bytes as usize {
+            caller.wrapping_byte_sub(routine.frame_bytes as usize)
         } else {
-            self.push_segment(bytes)
+            self.push_segment(routine)
         }
     }
 
     /// A call never fails for want of stack, since its arguments would have no owner. The next
     /// poll does.
     #[cold]
-    pub(super) fn push_segment(&mut self, frame_bytes: u32) -> *mut u64 {
+    pub(super) fn push_segment(&mut self, routine: &Routine) -> *mut u64 {
         // SAFETY: the fiber is lent to us while it runs.
         unsafe {
-            let fp = self.fiber.as_mut().push_segment(&mut self.spares, frame_bytes as usize);
+            let fp = self.fiber.as_mut().push_segment(&mut self.spares, *routine);
             self.bounds = Fiber::bounds(self.fiber);
             if self.fiber().has_overflowed() || self.is_short_of_stack() {
                 self.flag().fetch_or(FOR_THE_STACK, Relaxed);

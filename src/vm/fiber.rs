@@ -10,13 +10,15 @@ use std::ptr::{self, NonNull};
 use super::builtins::BuiltinFn;
 use crate::bytecode::ir::FuncId;
 use crate::bytecode::isa::{DIRECT_ARGS, EXIT_PC, Pc, Reg};
-use crate::bytecode::{Location, Program};
+use crate::bytecode::{Location, Program, Routine};
 
 /// Twice what the card promises, since inlining makes frames larger than their source suggests.
 const STACK_LIMIT: usize = 16 << 20;
 const SMALLEST_SEGMENT: usize = 512;
 /// Native code checks its own stack only where a segment begins, so segments stay small.
 const SEGMENT_CLASSES: usize = 8;
+/// Recursion calls most often near its leaves, which should not lie across a segment's end.
+const RECURSION_SEGMENT: usize = 16 << 10;
 const SPARES_PER_CLASS: usize = 16;
 
 /// A stopped frame. Each frame begins with the `Link` to its caller.
@@ -63,7 +65,7 @@ impl Fiber {
     /// The bytes, a multiple of 8, for a fiber whose first segment fits these functions, each calling the next.
     #[inline]
     pub fn bytes_for(program: &Program, calls: &[FuncId]) -> usize {
-        let frames = calls.iter().map(|&function| program.layouts[function].working_bytes as usize);
+        let frames = calls.iter().map(|&function| program.routines[function].working_bytes as usize);
         size_of::<Fiber>() + frames.sum::<usize>()
     }
 
@@ -132,16 +134,17 @@ impl Fiber {
         }
     }
 
-    /// Begins a segment whose first frame has this size, and gives that frame.
-    pub(super) fn push_segment(&mut self, spares: &mut Spares, frame_bytes: usize) -> *mut u64 {
+    /// Begins a segment with a frame for this routine, and gives that frame.
+    pub(super) fn push_segment(&mut self, spares: &mut Spares, routine: Routine) -> *mut u64 {
         let (last, total) = self.newest().map_or((0, 0), |segment| (segment.bytes, segment.total_bytes));
-        let doubled = (2 * last).clamp(SMALLEST_SEGMENT, SMALLEST_SEGMENT << (SEGMENT_CLASSES - 1));
-        let needed = size_of::<Segment>() + frame_bytes;
+        let least = if routine.recursive { RECURSION_SEGMENT } else { SMALLEST_SEGMENT };
+        let doubled = (2 * last).clamp(least, SMALLEST_SEGMENT << (SEGMENT_CLASSES - 1));
+        let needed = size_of::<Segment>() + routine.working_bytes as usize;
         let bytes = if class_of(needed).is_some() { doubled.max(needed.next_power_of_two()) } else { needed };
         let segment = spares.take(bytes);
         // SAFETY: the segment has room for its header and the frame.
         unsafe {
-            let first_frame = segment.byte_add(bytes - frame_bytes).cast().as_ptr();
+            let first_frame = segment.byte_add(bytes - routine.frame_bytes as usize).cast().as_ptr();
             segment.write(Segment { older: self.segment, bytes, total_bytes: total + bytes, first_frame });
             self.segment = Some(segment);
             first_frame

@@ -71,9 +71,9 @@ pub(super) unsafe fn run(cx: &mut Cx, frame: Link) -> Status {
                         status => break status,
                     }
                 } else {
-                    let routine = *routines.add($function.as_u32() as usize);
+                    let routine = &*routines.add($function.as_u32() as usize);
                     let caller = here!();
-                    fp = cx.push_frame(fp, routine.frame_bytes);
+                    fp = cx.push_frame(fp, routine);
                     begin_frame(fp, caller, args);
                     pc = code.add(routine.start as usize);
                 }

@@ -13,7 +13,7 @@ mod print;
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -272,6 +272,16 @@ impl Function {
     /// The links of a cleanup list, in the order they run.
     pub fn cleanup_list(&self, first: Option<CleanupId>) -> impl Iterator<Item = &Cleanup> {
         std::iter::successors(first.map(|id| &self.cleanups[id]), |link| Some(&self.cleanups[link.next?]))
+    }
+
+    /// The cleanup links that some site's list includes.
+    pub fn live_cleanups(&self) -> Vec<CleanupId> {
+        let (mut seen, mut live) = (EntitySet::new(), Vec::new());
+        for site in self.insts().filter_map(|inst| inst.site.as_ref()) {
+            let list = std::iter::successors(site.cleanup, |&link| self.cleanups[link].next);
+            live.extend(list.take_while(|&link| seen.insert(link)));
+        }
+        live
     }
 
     /// A place and then each call through which it was inlined.

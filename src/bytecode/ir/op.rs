@@ -390,6 +390,10 @@ impl Cond {
         }
     }
 
+    pub fn is_on_floats(self) -> bool {
+        matches!(self, Cond::FloatEq | Cond::FloatNe | Cond::FloatLt | Cond::FloatLe)
+    }
+
     /// The condition on `(b, a)` that holds exactly when this one on `(a, b)` does not.
     pub fn opposite(self) -> Option<Cond> {
         Some(match self {
