@@ -76,11 +76,11 @@ pub fn of(items: &Items, sources: &Sources, def: Def) -> String {
     }
 }
 
-/// The first paragraph of the comment that opens a file, unless that is an item's doc comment.
+/// The `//!` lines that open a file, or else the first paragraph of a plain comment there.
 pub fn module_docs(text: &str) -> String {
     let lines = text.lines().skip_while(|line| line.starts_with("#!"));
     let comment = lines.map_while(|line| line.strip_prefix("//").filter(|rest| !rest.starts_with('/')));
-    let paragraph =
-        comment.map(|line| line.trim_start_matches('!').trim()).take_while(|line| !line.is_empty());
-    paragraph.collect::<Vec<_>>().join("\n")
+    let docs =
+        comment.take_while(|line| !line.trim().is_empty()).map(|line| line.strip_prefix('!').unwrap_or(line));
+    docs.map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n")
 }
