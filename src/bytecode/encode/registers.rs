@@ -8,7 +8,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::bytecode::FrameLayout;
 use crate::bytecode::analysis::{Cfg, Liveness};
-use crate::bytecode::ir::{Block, Constant, Function, Op, Value, Values};
+use crate::bytecode::ir::{Block, Function, Op, Value, Values};
 use crate::bytecode::isa::{DIRECT_ARGS, Reg};
 
 /// The layout and the frame's size, unless that is more than instructions can address.
@@ -27,20 +27,13 @@ pub fn lay_out(function: &Function, cfg: &Cfg) -> Option<(FrameLayout, u32)> {
     for (value, &index) in allocator.index.iter() {
         layout.regs[value] = Reg::FIRST.plus(index);
     }
-    let uses = cfg.order.iter().flat_map(|&block| function[block].uses());
-    let mut slots: Vec<_> = uses
-        .filter_map(|value| match function.constant_of(value)? {
-            Constant::Slot(slot, _) => Some((function.slots[slot], slot)),
-            _ => None,
-        })
-        .collect();
     // The small ones go first, where they can be reached as registers.
-    slots.sort_unstable();
-    slots.dedup();
+    let mut slots = function.used_slots();
+    slots.sort_by_key(|&slot| function.slots[slot]);
     let mut bytes = Reg(end).offset();
-    for (size, slot) in slots {
+    for slot in slots {
         layout.slots[slot] = Some(bytes as u32);
-        bytes = bytes.checked_add_unsigned(size)?;
+        bytes = bytes.checked_add_unsigned(function.slots[slot])?;
     }
     Some((layout, bytes as u32))
 }

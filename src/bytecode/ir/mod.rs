@@ -274,6 +274,23 @@ impl Function {
         std::iter::successors(first.map(|id| &self.cleanups[id]), |link| Some(&self.cleanups[link.next?]))
     }
 
+    /// Whether `std` has marked it as a rare path, by a name that ends in `_cold`.
+    pub fn is_cold(&self) -> bool {
+        self.origin == Origin::Std && self.name.ends_with("_cold")
+    }
+
+    /// The slots whose address the code uses, and which therefore lie in the frame.
+    pub fn used_slots(&self) -> Vec<Slot> {
+        let constants =
+            self.blocks.values().flat_map(BlockData::uses).filter_map(|value| self.constant_of(value));
+        let mut slots: Vec<_> = constants
+            .filter_map(|constant| if let Constant::Slot(slot, _) = constant { Some(slot) } else { None })
+            .collect();
+        slots.sort_unstable();
+        slots.dedup();
+        slots
+    }
+
     /// The cleanup links that some site's list includes.
     pub fn live_cleanups(&self) -> Vec<CleanupId> {
         let (mut seen, mut live) = (EntitySet::new(), Vec::new());
@@ -313,8 +330,21 @@ impl BlockData {
         self.insts.iter_mut().flat_map(Inst::uses_mut).chain(self.exit.uses_mut())
     }
 
+    /// Replaces every value that it defines or uses.
+    pub fn rename(&mut self, mut rename: impl FnMut(Value) -> Value) {
+        self.uses_mut().for_each(|value| *value = rename(*value));
+        let results = self.insts.iter_mut().flat_map(|inst| &mut inst.results);
+        self.params.iter_mut().chain(results).for_each(|value| *value = rename(*value));
+    }
+
     pub fn definitions(&self) -> impl Iterator<Item = Value> {
         self.params.iter().chain(self.insts.iter().flat_map(|inst| &inst.results)).copied()
+    }
+}
+
+impl Cleanup {
+    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+        std::iter::once(self.slot).chain(self.flag)
     }
 }
 

@@ -255,6 +255,11 @@ impl Scalar {
         [Scalar::U8, Scalar::U16, Scalar::U32, Scalar::U64][bytes.ilog2() as usize]
     }
 
+    /// Itself, or the integer that holds a float's bits.
+    pub fn as_integer(self) -> Scalar {
+        if self.kind() == Kind::Int { self } else { Scalar::unsigned(self.bytes()) }
+    }
+
     /// Keeps the low bits that the type has, and extends them to a word.
     #[inline(always)]
     pub fn wrap(self, word: u64) -> u64 {

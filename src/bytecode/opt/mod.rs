@@ -1,19 +1,142 @@
-//! The optimiser.
+//! The optimiser, which serves both tiers.
+//!
+//! Functions are improved callees first, so that each is inlined in its best form. What makes code
+//! larger without helping its callers waits until all inlining is done. No pass changes what a
+//! program prints, where it traps, or what it owns at any place where it can stop.
 
-use super::analysis::Cfg;
-use super::ir::{BlockData, Module};
-use super::{CheckReport, verify};
+mod duplicate;
+mod fold;
+mod inline;
+mod intervals;
+mod memory;
+mod params;
+mod promote;
+mod ranges;
+mod simplify;
+mod tidy;
 
-pub fn run(module: &mut Module, _optimise: bool) -> Vec<CheckReport> {
-    let signatures = verify::signatures(module);
-    for function in module.functions.values_mut() {
-        let cfg = Cfg::new(function);
-        function
-            .blocks
-            .iter_mut()
-            .filter(|(block, _)| !cfg.reaches(*block))
-            .for_each(|(_, data)| *data = BlockData::default());
-        verify::verify(function, &signatures, "lowering");
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::CheckReport;
+use super::analysis::CallGraph;
+use super::ir::{Function, Module, Value};
+use super::verify::{self, Signatures};
+
+/// Each round of a cycle of passes can uncover work for the next. Past this, little is left.
+const MAX_ROUNDS: usize = 4;
+
+/// Gives the checks that it proved needless.
+pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
+    let mut passes = Passes { signatures: verify::signatures(module), proofs: Vec::new() };
+    let mut finished = EntitySet::new();
+    for id in CallGraph::new(module).order {
+        let mut function = std::mem::take(&mut module.functions[id]);
+        passes.apply(&mut function, "lowering", |_, _| true);
+        passes.apply(&mut function, "tidying", |function, _| tidy::run(function));
+        if optimise {
+            passes.settle(&mut function);
+            for _ in 0..MAX_ROUNDS {
+                if !passes.apply(&mut function, "inlining", |function, _| {
+                    inline::callees(function, module, &finished)
+                }) {
+                    break;
+                }
+                passes.settle(&mut function);
+            }
+        }
+        module.functions[id] = function;
+        finished.insert(id);
     }
-    Vec::new()
+    for id in CallGraph::new(module).order.into_iter().filter(|_| optimise) {
+        let function = &mut module.functions[id];
+        let unrolled = passes.apply(function, "self-inlining", |function, _| inline::recursion(function, id));
+        if unrolled || passes.apply(function, "peeling", |function, _| duplicate::peel_loops(function)) {
+            passes.settle(function);
+        }
+        passes.apply(function, "sinking tests", |function, _| tidy::sink_tests(function));
+    }
+    passes.proofs
+}
+
+struct Passes {
+    signatures: Signatures,
+    proofs: Vec<CheckReport>,
+}
+
+impl Passes {
+    /// Runs a pass, which says whether it changed anything.
+    fn apply(
+        &mut self,
+        function: &mut Function,
+        name: &str,
+        pass: impl FnOnce(&mut Function, &mut Vec<CheckReport>) -> bool,
+    ) -> bool {
+        let changed = pass(function, &mut self.proofs);
+        if cfg!(debug_assertions) && changed {
+            verify::verify(function, &self.signatures, name);
+        }
+        changed
+    }
+
+    /// Runs the passes that only ever shrink a function, until they find nothing more.
+    fn settle(&mut self, function: &mut Function) {
+        self.apply(function, "tidying", |function, _| tidy::run(function));
+        for round in 0..2 * MAX_ROUNDS {
+            let promoted = self.apply(function, "promoting", |function, _| promote::run(function));
+            if promoted || round == 0 {
+                self.simplify(function);
+                continue;
+            }
+            let narrowed = self.apply(function, "range analysis", ranges::run);
+            if narrowed {
+                self.simplify(function);
+            }
+            if !self.apply(function, "threading", |function, _| duplicate::thread_jumps(function)) {
+                return;
+            }
+            self.apply(function, "tidying", |function, _| tidy::run(function));
+            self.apply(function, "promoting", |function, _| promote::run(function));
+            self.simplify(function);
+        }
+    }
+
+    fn simplify(&mut self, function: &mut Function) {
+        for _ in 0..MAX_ROUNDS {
+            self.apply(function, "removing parameters", |function, _| params::remove_redundant(function));
+            let mut reshaped = false;
+            self.apply(function, "simplifying", |function, proofs| {
+                reshaped = simplify::run(function, proofs);
+                params::remove_dead_code(function);
+                tidy::run(function)
+            });
+            if !reshaped {
+                return;
+            }
+        }
+    }
+}
+
+/// Values that stand for others.
+#[derive(Default)]
+struct Aliases(SecondaryMap<Value, Option<Value>>);
+
+impl Aliases {
+    fn set(&mut self, value: Value, to: Value) {
+        self.0[value] = Some(to);
+    }
+
+    fn resolve(&mut self, value: Value) -> Value {
+        let end = std::iter::successors(Some(value), |&value| self.0[value]).last().unwrap_or(value);
+        let mut step = value;
+        while let Some(next) = self.0[step] {
+            (self.0[step], step) = (Some(end), next);
+        }
+        end
+    }
+
+    fn apply(&mut self, function: &mut Function) {
+        for value in function.blocks.values_mut().flat_map(|block| block.uses_mut()) {
+            *value = self.resolve(*value);
+        }
+    }
 }

@@ -1,0 +1,100 @@
+//! Straightens the flow graph: drops unreachable blocks, skips empty ones and joins runs.
+//! Afterwards every block is reachable, and they are numbered in reverse postorder.
+
+use cranelift_entity::SecondaryMap;
+
+use super::Aliases;
+use crate::bytecode::analysis::Cfg;
+use crate::bytecode::ir::{Block, Exit, ExitKind, Function, Inst, Kind, Op, Value, Values};
+
+pub fn run(function: &mut Function) -> bool {
+    skip_empty_blocks(function);
+    let cfg = Cfg::new(function);
+    let mut aliases = Aliases::default();
+    let mut absorbed = SecondaryMap::<Block, bool>::new();
+    let mut kept = Vec::with_capacity(cfg.order.len());
+    for &block in &cfg.order {
+        if absorbed[block] {
+            continue;
+        }
+        kept.push(block);
+        while function[block].exit.kind == ExitKind::Jump
+            && cfg.preds[function[block].exit.edges[0].to].len() == 1
+        {
+            let edge = function[block].exit.edges.remove(0);
+            let mut next = std::mem::take(&mut function[edge.to]);
+            next.params.iter().zip(edge.args).for_each(|(&param, arg)| aliases.set(param, arg));
+            function[block].insts.append(&mut next.insts);
+            function[block].exit = next.exit;
+            absorbed[edge.to] = true;
+        }
+    }
+
+    let mut old = std::mem::take(&mut function.blocks);
+    let mut renamed = SecondaryMap::with_default(Function::ENTRY);
+    for block in kept {
+        renamed[block] = function.blocks.push(std::mem::take(&mut old[block]));
+    }
+    for edge in function.blocks.values_mut().flat_map(|block| &mut block.exit.edges) {
+        edge.to = renamed[edge.to];
+    }
+    aliases.apply(function);
+    true
+}
+
+/// Leads edges past blocks that only jump on, and copies bare returns into the jumps to them.
+fn skip_empty_blocks(function: &mut Function) {
+    let mut use_counts = SecondaryMap::<Value, u32>::with_capacity(function.values.len());
+    function.blocks.values().flat_map(|block| block.uses()).for_each(|value| use_counts[value] += 1);
+    let mut is_empty = SecondaryMap::<Block, bool>::new();
+    for (block, data) in &function.blocks {
+        let only_passed_on = |&param: &Value| {
+            use_counts[param] as usize == data.exit.uses().filter(|&used| used == param).count()
+        };
+        let passes_on = matches!(data.exit.kind, ExitKind::Jump | ExitKind::Return);
+        is_empty[block] = data.insts.is_empty() && passes_on && data.params.iter().all(only_passed_on);
+    }
+    // Later blocks go first, so that one step skips a whole run.
+    for block in function.blocks.keys().rev() {
+        for at in 0..function[block].exit.edges.len() {
+            let edge = &function[block].exit.edges[at];
+            if !is_empty[edge.to] || edge.to == block {
+                continue;
+            }
+            let target = &function[edge.to];
+            let mut onward = target.exit.clone();
+            for value in onward.uses_mut() {
+                *value =
+                    target.params.iter().position(|param| param == value).map_or(*value, |at| edge.args[at]);
+            }
+            match onward.edges.pop() {
+                Some(edge) => function[block].exit.edges[at] = edge,
+                None if function[block].exit.kind == ExitKind::Jump => function[block].exit = onward,
+                None => {}
+            }
+        }
+        let exit = &mut function[block].exit;
+        if exit.edges.len() > 1 && exit.edges.iter().all(|edge| *edge == exit.edges[0]) {
+            *exit = Exit::jump(exit.edges[0].to, &exit.edges[0].args.clone());
+        }
+    }
+}
+
+/// Repeats each comparison just before the branch on it, where both tiers can fuse the two.
+pub fn sink_tests(function: &mut Function) -> bool {
+    let mut tests = SecondaryMap::<Value, Option<(Op, Values)>>::new();
+    for inst in function.insts().filter(|inst| matches!(inst.op, Op::Compare(_))) {
+        tests[inst.results[0]] = Some((inst.op, inst.args.clone()));
+    }
+    for block in function.blocks.keys() {
+        if function[block].exit.kind == ExitKind::Branch
+            && let Some((op, args)) = &tests[function[block].exit.args[0]]
+        {
+            let test = function.new_value(Kind::Int);
+            function[block].insts.push(Inst::new(*op, args, &[test]));
+            function[block].exit.args[0] = test;
+        }
+    }
+    super::params::remove_dead_code(function);
+    true
+}
