@@ -2,9 +2,11 @@
 
 mod check;
 pub mod compile;
+pub mod doc;
 pub mod error;
 pub mod fmt;
 mod help;
+pub mod lsp;
 mod new;
 pub mod project;
 
@@ -32,6 +34,8 @@ enum Command {
     New(new::Args),
     Check(check::Args),
     Fmt(fmt::Args),
+    Doc(doc::Args),
+    Lsp(lsp::Args),
     /// Prints a script that completes kola's commands in a shell
     #[command(
         after_help = "Example:\n  kola completions bash > ~/.local/share/bash-completion/completions/kola"
@@ -61,6 +65,8 @@ fn dispatch(command: Command) -> Result<ExitCode, Error> {
         Command::New(args) => new::run(args),
         Command::Check(args) => check::run(args),
         Command::Fmt(args) => Ok(fmt::run(args)),
+        Command::Doc(args) => doc::run(args),
+        Command::Lsp(args) => lsp::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kola", &mut script);
