@@ -307,6 +307,7 @@ impl Writer<'_, '_> {
 
     /// Writes a struct, a tuple, an array or a variant into memory.
     pub fn build_in(&mut self, to: &Datum, variant: usize, parts: &[Datum]) {
+        self.clear_gaps(to, variant);
         for (index, part) in parts.iter().enumerate() {
             let place = match *self.types.kind(to.ty) {
                 TyKind::Array(ty, _) => {
@@ -318,6 +319,30 @@ impl Writer<'_, '_> {
         }
         let variant = self.ir.int(variant as u64);
         self.set_variant(to, variant);
+    }
+
+    /// Zeroes what a variant leaves unwritten in a slot, or the optimiser would keep the old contents alive.
+    fn clear_gaps(&mut self, to: &Datum, variant: usize) {
+        let (layout, At::Memory { base, offset, alias }) = (self.layout(to.ty), &to.at) else { return };
+        if layout.variants.len() < 2
+            || !matches!(self.ir.function().constant_of(*base), Some(Constant::Slot(..)))
+        {
+            return;
+        }
+        for piece in layout.pieces.iter().flatten().skip(usize::from(matches!(layout.tag, Tag::Number(_)))) {
+            let covers = |field: &Field| {
+                field.offset <= piece.offset
+                    && piece.offset + piece.scalar.bytes() <= field.offset + self.layout(field.ty).size
+            };
+            if !layout.variants[variant].iter().any(covers) {
+                let zero = self.ir.constant(piece.scalar.kind(), Constant::Bits(0));
+                self.ir.store(
+                    Access { scalar: piece.scalar, offset: (offset + piece.offset) as i32, alias: *alias },
+                    *base,
+                    zero,
+                );
+            }
+        }
     }
 
     /// The same as a new value, in registers if it can be.
