@@ -1,11 +1,11 @@
 //! Valid programs, damaged token by token.
 
-use kola::front::FileId;
+use kola::front::{FileId, Options, render};
 use kola::front::syntax::lexer;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::corpus::{parse, valid_files};
+use crate::corpus::{files, parse, valid_files};
 
 /// Drops, doubles, swaps or replaces one token, or cuts the file short there.
 fn damage(text: &str, random: &mut ChaCha8Rng) -> String {
@@ -46,4 +46,29 @@ fn damage_never_panics_the_parser_and_seldom_cascades() {
         }
     }
     assert!(broken > 1_000 && cascades * 20 < broken, "{cascades} of {broken} got more than one error");
+}
+
+#[test]
+fn damage_never_panics_the_checker() {
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    let rounds = std::env::var("KOLA_DAMAGE_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let mut programs = files(&["tests/conformance"]);
+    programs.retain(|(_, text)| text.len() < 2_500);
+    let mut panics = Vec::new();
+    for (path, text) in programs.iter().cycle().take(programs.len() * rounds) {
+        // Most damage is a syntax error, which hides it from the later stages, so look for some that is not.
+        let mut tries = std::iter::repeat_with(|| damage(text, &mut random)).take(8).collect::<Vec<_>>();
+        let chosen = tries.iter().position(|damaged| damaged != text && parse(damaged).errors.is_empty());
+        let damaged = tries.swap_remove(chosen.unwrap_or(0));
+        let check = || {
+            let options = Options { for_editor: true, ..Options::default() };
+            let checked = kola::front::check(&["main.kl"], &[("main.kl", damaged.as_str())], options);
+            checked.diagnostics.iter().map(|one| render::text(checked.sources(), one, false)).collect::<String>()
+        };
+        if std::panic::catch_unwind(check).is_err() {
+            let changed = damaged.lines().zip(text.lines()).find(|(new, old)| new != old);
+            panics.push(format!("{}: {changed:?}", path.display()));
+        }
+    }
+    assert!(panics.is_empty(), "{panics:#?}");
 }

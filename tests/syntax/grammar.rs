@@ -1,5 +1,6 @@
 //! How correct programs are read.
 
+use kola::front::syntax;
 use kola::front::syntax::ast::*;
 
 use crate::corpus::{files, parse};
@@ -154,4 +155,29 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     assert_eq!(parsed.messages(), "");
     assert_eq!(parsed.tree.comments.len(), 4);
     assert_eq!(kola::front::syntax::doc_text(&parsed.sources, parsed.tree.items[0].docs), "Счёт.\n/* */");
+}
+
+#[test]
+fn an_outline_and_its_bodies_make_the_whole_tree() {
+    fn fill(items: &mut [Item], sources: &kola::front::Sources) {
+        for item in items {
+            match &mut item.kind {
+                ItemKind::Impl(block) => fill(&mut block.items, sources),
+                ItemKind::Fn(function) => {
+                    let Some(body) = &mut function.body else { continue };
+                    assert!(body.stmts.is_empty() && body.tail.is_none());
+                    *body = syntax::parse_body(sources, body.span).unwrap();
+                }
+                _ => {}
+            }
+        }
+    }
+    let hidden_braces = r##"fn a() -> ! { '}'; '"'; b'{'; 'l: loop {} r#"\"}"#; f"{m("}")}}}" /* } */ // }
+                            } extern fn b() !{io}; struct S { f: fn() } fn c(x: [u8; 2]) -> ! !{io} { a / b }"##;
+    for text in files(&["std"]).into_iter().map(|(_, text)| text).chain([hidden_braces.into()]) {
+        let whole = parse(text);
+        let mut outline = syntax::parse_outline(&whole.sources, whole.file, &mut Vec::new());
+        fill(&mut outline.items, &whole.sources);
+        assert!(format!("{:?}", outline.items) == format!("{:?}", whole.tree.items), "{}", whole.messages());
+    }
 }

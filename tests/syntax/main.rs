@@ -2,7 +2,9 @@
 
 mod corpus;
 mod damage;
+mod doc;
 mod format;
 mod grammar;
 mod limits;
+mod lsp;
 mod mistakes;

@@ -12,14 +12,35 @@ pub struct Lexed {
     pub errors: Vec<Diagnostic>,
 }
 
+/// How much of a file is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Whole,
+    /// Of each function's body, only its own braces.
+    Outline,
+    /// From this offset on.
+    From(u32),
+}
+
 pub fn lex(file: FileId, text: &str) -> Lexed {
-    let out = Lexed { tokens: Vec::with_capacity(text.len() / 4 + 1), comments: vec![], errors: vec![] };
-    let mut lexer = Lexer { file, text, at: 0, starts_line: true, holes: Vec::new(), out };
-    if text.starts_with("#!") && !text.starts_with("#![") {
+    lex_extent(file, text, Extent::Whole)
+}
+
+pub fn lex_extent(file: FileId, text: &str, extent: Extent) -> Lexed {
+    let at = if let Extent::From(start) = extent { start as usize } else { 0 };
+    let bytes_a_token = if extent == Extent::Outline { 10 } else { 4 };
+    let tokens = Vec::with_capacity((text.len() - at) / bytes_a_token + 8);
+    let out = Lexed { tokens, comments: Vec::new(), errors: Vec::new() };
+    let mut lexer = Lexer { file, text, at, starts_line: true, holes: Vec::new(), out };
+    let mut in_signature = false;
+    if at == 0 && text.starts_with("#!") && !text.starts_with("#![") {
         lexer.line_comment();
     }
     while lexer.at < text.len() && lexer.out.errors.len() <= MAX_ERRORS {
         lexer.step();
+        if extent == Extent::Outline {
+            in_signature = lexer.skip_any_body(in_signature);
+        }
     }
     if let Some(hole) = lexer.holes.pop() {
         lexer.report_open_hole(&hole);
@@ -110,6 +131,44 @@ impl<'a> Lexer<'a> {
                 None => self.other(),
             },
         }
+    }
+
+    /// Skips a function's body if one has just opened, and says whether a signature is still being read.
+    fn skip_any_body(&mut self, in_signature: bool) -> bool {
+        let back = |count: usize| self.out.tokens.iter().nth_back(count).map(|token| token.kind);
+        match back(0) {
+            Some(Kind::Name) if back(1) == Some(Kind::Fn) => back(2) != Some(Kind::Extern),
+            // A `!` opens a row, unless it is the result.
+            Some(Kind::OpenBrace) if in_signature && (back(1) != Some(Kind::Bang) || back(2) == Some(Kind::Arrow)) => {
+                self.skip_to_closing_brace();
+                false
+            }
+            _ => in_signature,
+        }
+    }
+
+    /// Only what may hide a brace is lexed.
+    fn skip_to_closing_brace(&mut self) {
+        let kept = (self.out.tokens.len(), self.out.comments.len());
+        let mut depth = 0;
+        while let Some(len) = self.rest().iter().position(|c| matches!(c, b'{' | b'}' | b'"' | b'\'' | b'/')) {
+            let mark = self.at + len;
+            let prefix = self.rest()[..len].iter().rev().take_while(|&&c| c.is_ascii_alphanumeric() || c == b'#').count();
+            self.at = mark;
+            match self.byte(0) {
+                b'}' if depth == 0 => break,
+                b'{' => (depth, self.at) = (depth + 1, mark + 1),
+                b'}' => (depth, self.at) = (depth - 1, mark + 1),
+                _ => {
+                    self.at -= prefix;
+                    while self.at <= mark || (!self.holes.is_empty() && self.at < self.text.len()) {
+                        self.step();
+                    }
+                }
+            }
+        }
+        self.out.tokens.truncate(kept.0);
+        self.out.comments.truncate(kept.1);
     }
 
     fn line_comment(&mut self) {

@@ -8,6 +8,8 @@ mod parser;
 mod symbol;
 pub mod token;
 
+use lexer::Extent;
+
 use super::diagnostic::Diagnostic;
 use super::source::{FileId, Flaw, Sources, Span};
 
@@ -24,7 +26,7 @@ pub fn parse(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>)
         diagnostics.push(refusal(file, flaw));
         return ast::File { id: file, damaged: true, ..ast::File::default() };
     }
-    let (tree, mut errors) = parser::parse(file, &source.text);
+    let (tree, mut errors) = parser::file(file, &source.text, Extent::Whole);
     errors.sort_by_key(|error| error.span.start);
     if errors.len() > MAX_ERRORS {
         errors.truncate(MAX_ERRORS);
@@ -32,6 +34,19 @@ pub fn parse(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>)
     }
     diagnostics.append(&mut errors);
     tree
+}
+
+/// As `parse` for text that is known to be right, such as std's, but every function's body is left empty.
+/// That is several times faster, and most of std's bodies are never needed.
+pub fn parse_outline(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> ast::File {
+    let (tree, mut errors) = parser::file(file, &sources[file].text, Extent::Outline);
+    diagnostics.append(&mut errors);
+    tree
+}
+
+/// The body that `parse_outline` left out at this span; `None` if it has a syntax error or declares an item.
+pub fn parse_body(sources: &Sources, body: Span) -> Option<ast::Block> {
+    parser::block(body, &sources[body.file].text)
 }
 
 fn refusal(file: FileId, flaw: Flaw) -> Diagnostic {

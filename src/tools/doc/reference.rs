@@ -159,7 +159,9 @@ impl<'a> Collector<'a> {
             let fields = signature::fields(&adt.variants[0]).iter().filter(|it| it.public || with_private);
             entry.members.extend(fields.map(|it| part(&it.name.name, it.span, it.docs)));
         }
-        entry.members.extend(self.methods(self.impls.get(&def).map_or(&[], |blocks| blocks), with_private));
+        let mut blocks = self.impls.get(&def).cloned().unwrap_or_default();
+        blocks.sort_by_key(|block| block.module != head.module);
+        entry.members.extend(self.methods(&blocks, with_private));
         entry
     }
 

@@ -13,44 +13,24 @@ mod types;
 
 use std::collections::VecDeque;
 
-use super::ast::{Docs, File, Ident, Item, Symbol};
+use super::ast::{Block, Docs, File, Ident, Item, Symbol};
 use super::braces::{self, Repair};
 use super::token::{Kind, Token};
-use super::{MAX_ERRORS, MAX_NESTING, lexer};
+use super::lexer::{self, Extent, Lexed};
+use super::{MAX_ERRORS, MAX_NESTING};
 use crate::front::{Diagnostic, FileId, Span};
 
-pub fn parse(file: FileId, text: &str) -> (File, Vec<Diagnostic>) {
-    let lexer::Lexed { mut tokens, comments, errors: mut lexical } = lexer::lex(file, text);
-    let repairs = braces::balance(file, text, &mut tokens).into();
-    let mut parser = Parser {
-        file,
-        text,
-        tokens,
-        at: 0,
-        comments,
-        inner_items: Vec::new(),
-        repairs,
-        depth: 0,
-        structs_allowed: true,
-        errors: Vec::new(),
-        item_errors: 0,
-        failures: 0,
-        muted: false,
-        damaged: lexical.len() > MAX_ERRORS,
-    };
+pub fn file(file: FileId, text: &str, extent: Extent) -> (File, Vec<Diagnostic>) {
+    let (mut parser, mut errors) = Parser::new(file, text, extent);
     let items = parser.items(item::Home::File);
-    parser.report_repairs(parser.errors.len());
-    lexical.append(&mut parser.errors);
-    (
-        File {
-            id: file,
-            items,
-            inner_items: parser.inner_items,
-            comments: parser.comments,
-            damaged: parser.damaged,
-        },
-        lexical,
-    )
+    errors.append(&mut parser.errors);
+    let Parser { inner_items, comments, damaged, .. } = parser;
+    (File { id: file, items, inner_items, comments, damaged }, errors)
+}
+
+pub fn block(span: Span, text: &str) -> Option<Block> {
+    let (mut parser, errors) = Parser::new(span.file, &text[..span.end as usize], Extent::From(span.start));
+    parser.block().ok().filter(|_| errors.is_empty() && parser.errors.is_empty() && parser.inner_items.is_empty())
 }
 
 /// Proof that an error has been reported.
@@ -81,6 +61,29 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    /// Also gives the lexer's errors.
+    fn new(file: FileId, text: &'a str, extent: Extent) -> (Self, Vec<Diagnostic>) {
+        let Lexed { mut tokens, comments, errors } = lexer::lex_extent(file, text, extent);
+        let repairs = braces::balance(file, text, &mut tokens).into();
+        let parser = Parser {
+            file,
+            text,
+            tokens,
+            at: 0,
+            comments,
+            inner_items: Vec::new(),
+            repairs,
+            depth: 0,
+            structs_allowed: true,
+            errors: Vec::new(),
+            item_errors: 0,
+            failures: 0,
+            muted: false,
+            damaged: errors.len() > MAX_ERRORS,
+        };
+        (parser, errors)
+    }
+
     fn token(&self, ahead: usize) -> Token {
         self.tokens[(self.at + ahead).min(self.tokens.len() - 1)]
     }
