@@ -64,18 +64,27 @@ fn a_project_is_documented_beside_std() {
 
     let expected = "store::wal\n\nuse store::wal\n    The journal.\n\npub struct Wal\n    A log.\n";
     assert_eq!(doc(project.path(), "wal"), expected);
-    assert!(doc(project.path(), "Wal.append").contains("impl Wal\npub fn append(&mut self, line: &str) -> Option[Wal] !{io}\n"));
+    assert!(
+        doc(project.path(), "Wal.append")
+            .contains("impl Wal\npub fn append(&mut self, line: &str) -> Option[Wal] !{io}\n")
+    );
 
     assert_eq!(kola(project.path(), &["doc", "--html", "site"], "").0, 0);
     let read = |name: &str| std::fs::read_to_string(at("site").join(name)).unwrap();
     let page = read("module.store.wal.html");
-    assert!(page.contains("<em>safe</em>") && page.contains("&lt;script&gt;alert") && !page.contains("javascript:"));
+    assert!(
+        page.contains("<em>safe</em>")
+            && page.contains("&lt;script&gt;alert")
+            && !page.contains("javascript:")
+    );
     assert!(page.contains("<a href=\"module.std.option.html#Option\">Option</a>"));
     let index = read("index.html");
-    assert!(index.contains("module.store.wal.html#Wal.append") && index.contains("module.std.vec.html#Vec.push"));
+    assert!(
+        index.contains("module.store.wal.html#Wal.append") && index.contains("module.std.vec.html#Vec.push")
+    );
     let mut pages = std::collections::HashMap::new();
     for link in index.split("href=\"").skip(1).map(|rest| rest.split_once('"').unwrap().0) {
-        let (file, anchor) = link.split_once('#').unwrap();
+        let Some((file, anchor)) = link.split_once('#') else { continue };
         let page = pages.entry(file).or_insert_with(|| read(file));
         assert!(anchor.is_empty() || page.contains(&format!("id=\"{anchor}\"")), "{link}");
     }

@@ -74,7 +74,7 @@ fn make_whole(text: &mut String, tokens: &[Token], at: usize) {
     }
     let (before, after) = text.split_at(tokens[last].end as usize);
     let mut best = (usize::MAX, String::new());
-    let endings = ["", ";", " {}", ",", " => {}"].map(|ending| format!("{closers}{ending}"));
+    let endings = ["", ";", " {}", ",", " => {}", "};"].map(|ending| format!("{closers}{ending}"));
     for ending in std::iter::once(String::new()).chain(endings) {
         let (mut sources, mut errors) = (Sources::default(), Vec::new());
         let whole = format!("{before}{ending}{after}");

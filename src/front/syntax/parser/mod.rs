@@ -15,14 +15,15 @@ use std::collections::VecDeque;
 
 use super::ast::{Block, Docs, File, Ident, Item, Symbol};
 use super::braces::{self, Repair};
-use super::token::{Kind, Token};
 use super::lexer::{self, Extent, Lexed};
+use super::token::{Kind, Token};
 use super::{MAX_ERRORS, MAX_NESTING};
 use crate::front::{Diagnostic, FileId, Span};
 
 pub fn file(file: FileId, text: &str, extent: Extent) -> (File, Vec<Diagnostic>) {
     let (mut parser, mut errors) = Parser::new(file, text, extent);
     let items = parser.items(item::Home::File);
+    parser.report_repairs(parser.errors.len());
     errors.append(&mut parser.errors);
     let Parser { inner_items, comments, damaged, .. } = parser;
     (File { id: file, items, inner_items, comments, damaged }, errors)
@@ -30,7 +31,10 @@ pub fn file(file: FileId, text: &str, extent: Extent) -> (File, Vec<Diagnostic>)
 
 pub fn block(span: Span, text: &str) -> Option<Block> {
     let (mut parser, errors) = Parser::new(span.file, &text[..span.end as usize], Extent::From(span.start));
-    parser.block().ok().filter(|_| errors.is_empty() && parser.errors.is_empty() && parser.inner_items.is_empty())
+    parser
+        .block()
+        .ok()
+        .filter(|_| errors.is_empty() && parser.errors.is_empty() && parser.inner_items.is_empty())
 }
 
 /// Proof that an error has been reported.
