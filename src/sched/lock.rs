@@ -1,0 +1,75 @@
+//! A one-byte lock for critical sections of a few instructions.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::LockResult;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::sync::{AtomicBool, Backoff};
+
+/// Whether a worker must guard against others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Every other worker is asleep and only this one can wake it, so locking is needless.
+    Sole,
+    Shared,
+}
+
+#[derive(Default)]
+pub struct Lock<T = ()> {
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the value is reached only through a `Guard`, and `held` or `Access::Sole` keeps other workers out.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+impl<T> Lock<T> {
+    #[inline(always)]
+    pub fn lock(&self, access: Access) -> Guard<'_, T> {
+        if access == Access::Shared && self.held.swap(true, Acquire) {
+            self.contend();
+        }
+        Guard(self)
+    }
+
+    #[cold]
+    fn contend(&self) {
+        let backoff = Backoff::new();
+        while self.held.load(Relaxed) || self.held.swap(true, Acquire) {
+            backoff.snooze();
+        }
+    }
+}
+
+pub struct Guard<'a, T>(&'a Lock<T>);
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this is the only guard, as the lock order forbids taking a lock twice.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as for `deref`.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.held.store(false, Release);
+    }
+}
+
+/// A panic is a bug that ends the process, so poisoning tells nothing.
+pub fn unpoisoned<T>(locked: LockResult<T>) -> T {
+    locked.unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,151 @@
+//! The queue inside a channel: messages of one size, in memory that grows as needed.
+
+use std::alloc::{self, Layout};
+use std::mem::MaybeUninit;
+use std::ptr;
+
+/// Messages are copied in whole words, padding included.
+pub type Word = MaybeUninit<u64>;
+
+/// Enough for one `String`, so that a reply channel allocates nothing.
+const INLINE_WORDS: usize = 3;
+
+/// Short messages are the common ones, and a call to `memcpy` would double their cost. Their words were just written
+/// one by one, and a wider load would stall on them.
+///
+/// # Safety
+/// Both point to `count` words, apart from each other.
+#[inline(always)]
+pub unsafe fn copy_words(from: *const Word, to: *mut Word, count: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match count {
+            1 => to.write(from.read()),
+            0..=16 => (0..count).for_each(|index| to.add(index).write(from.add(index).read_volatile())),
+            _ => ptr::copy_nonoverlapping(from, to, count),
+        }
+    }
+}
+
+/// A ring must not move once it is open.
+pub struct Ring {
+    slots: *mut Word,
+    words: u32,
+    head: u32,
+    len: u32,
+    /// How many messages `slots` holds.
+    room: u32,
+    inline: [Word; INLINE_WORDS],
+}
+
+// SAFETY: the ring owns its slots, and what passes through a channel may cross threads.
+unsafe impl Send for Ring {}
+
+impl Default for Ring {
+    fn default() -> Ring {
+        Ring {
+            slots: ptr::null_mut(),
+            words: 0,
+            head: 0,
+            len: 0,
+            room: 0,
+            inline: [Word::uninit(); INLINE_WORDS],
+        }
+    }
+}
+
+impl Ring {
+    /// Readies an empty ring for up to `capacity` messages of `words` words.
+    #[inline]
+    pub fn open(&mut self, words: u32, capacity: u32) {
+        let fitting = [u32::MAX, 3, 1, 1].get(words as usize).copied().unwrap_or(0);
+        (self.words, self.head, self.room) = (words, 0, fitting.min(capacity));
+        self.slots = self.inline.as_mut_ptr();
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> u32 {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.len < self.room
+    }
+
+    #[inline(always)]
+    fn slot(&self, index: usize) -> *mut Word {
+        self.slots.wrapping_add(index * self.words as usize)
+    }
+
+    /// Copies one message.
+    ///
+    /// # Safety
+    /// As for [`copy_words`].
+    #[inline(always)]
+    pub unsafe fn copy(&self, from: *const Word, to: *mut Word) {
+        // SAFETY: the caller's promise.
+        unsafe { copy_words(from, to, self.words as usize) }
+    }
+
+    /// # Safety
+    /// The ring has room, and `from` points to a message.
+    #[inline(always)]
+    pub unsafe fn push(&mut self, from: *const Word) {
+        let (end, room) = (self.head as usize + self.len as usize, self.room as usize);
+        self.len += 1;
+        // SAFETY: the slot is within the ring.
+        unsafe { self.copy(from, self.slot(if end >= room { end - room } else { end })) }
+    }
+
+    /// # Safety
+    /// The ring is not empty, and `to` has room for a message.
+    #[inline(always)]
+    pub unsafe fn pop(&mut self, to: *mut Word) {
+        let head = self.head;
+        self.head = if head + 1 == self.room { 0 } else { head + 1 };
+        self.len -= 1;
+        // SAFETY: the slot held the first message.
+        unsafe { self.copy(self.slot(head as usize), to) }
+    }
+
+    fn layout(&self, room: u32) -> Layout {
+        Layout::array::<Word>(room as usize * self.words as usize)
+            .expect("the ring has doubled from a size that fit")
+    }
+
+    /// Makes more room in a full ring, up to `capacity`, and gives the bytes that this took.
+    #[cold]
+    pub fn grow(&mut self, capacity: u32) -> usize {
+        // Small channels skip the first few doublings.
+        let room = self.room.saturating_mul(2).max(32 / self.words).clamp(1, capacity);
+        let layout = self.layout(room);
+        // SAFETY: a ring of empty messages never lacks room, so the layout is not empty.
+        let slots = unsafe { alloc::alloc(layout) }.cast::<Word>();
+        if slots.is_null() {
+            alloc::handle_alloc_error(layout);
+        }
+        let (len, words) = (self.len, self.words as usize);
+        for index in 0..len as usize {
+            // SAFETY: there are `len` messages, and the new slots hold more.
+            unsafe { self.pop(slots.add(index * words)) }
+        }
+        let freed = self.close();
+        (self.slots, self.head, self.len, self.room) = (slots, 0, len, room);
+        layout.size() - freed
+    }
+
+    /// Forgets the messages, and gives the bytes freed.
+    #[inline]
+    pub fn close(&mut self) -> usize {
+        self.len = 0;
+        let slots = std::mem::replace(&mut self.slots, self.inline.as_mut_ptr());
+        if slots == self.slots || slots.is_null() {
+            return 0;
+        }
+        let layout = self.layout(self.room);
+        // SAFETY: `grow` allocated the slots with this layout.
+        unsafe { alloc::dealloc(slots.cast(), layout) };
+        layout.size()
+    }
+}

@@ -1,0 +1,122 @@
+//! Channels.
+
+use super::{Code, flow};
+use crate::sched::{Channel, Parcel, Patience, Ref, Waiting};
+use crate::vm::builtins::{Builtin, Flow};
+use crate::vm::run::Chore;
+use crate::vm::{Cx, Trap};
+
+pub const TABLE: &[Builtin] = builtins![
+    chan_open,
+    chan_send,
+    chan_put,
+    chan_try_put,
+    chan_recv,
+    chan_take,
+    chan_outwait,
+    chan_add_sender,
+    chan_add_receiver,
+    chan_close_sender,
+    chan_drop_sender,
+    chan_close_receiver,
+    chan_drop_receiver,
+    chan_leftover,
+    chan_broken,
+    chan_id,
+    release_later,
+];
+
+type Chan = Ref<Channel>;
+
+pub const SEND: Patience = Patience { what: &Waiting { call: "send", cancellable: false }, ms: u64::MAX };
+const PUT: Patience = Patience { what: &Waiting { call: "put", cancellable: true }, ms: u64::MAX };
+const TAKE: Patience = Patience { what: &Waiting { call: "take", cancellable: true }, ms: u64::MAX };
+const NURSERY: Patience = Patience { what: &Waiting { call: "nursery", cancellable: false }, ms: u64::MAX };
+
+#[inline(always)]
+fn chan_open(cx: &mut Cx, capacity: usize, bytes: usize) -> Result<Chan, Trap> {
+    if capacity == 0 {
+        return Err(Trap::new("a channel's capacity must be at least 1"));
+    }
+    Ok(cx.run.sched.open_channel(capacity, bytes))
+}
+
+#[inline(always)]
+fn chan_send(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
+    flow(cx.run.sched.send(chan, parcel, SEND), ())
+}
+
+#[inline(always)]
+fn chan_put(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
+    flow(cx.run.sched.send(chan, parcel, PUT), ())
+}
+
+#[inline(always)]
+fn chan_try_put(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
+    flow(cx.run.sched.send(chan, parcel, Patience { ms: 0, ..SEND }), ())
+}
+
+#[inline(always)]
+fn chan_recv(cx: &mut Cx, chan: Chan, parcel: Parcel, ms: u64) -> Flow<()> {
+    let patience = Patience { what: &Waiting { call: "recv", cancellable: false }, ms };
+    flow(cx.run.sched.receive(chan, parcel, patience), ())
+}
+
+#[inline(always)]
+fn chan_take(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
+    flow(cx.run.sched.receive(chan, parcel, TAKE), ())
+}
+
+/// A receive from a nursery's failures, which ends when its threads have.
+fn chan_outwait(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
+    flow(cx.run.sched.receive(chan, parcel, NURSERY), ())
+}
+
+#[inline(always)]
+fn chan_add_sender(cx: &mut Cx, chan: Chan) {
+    cx.run.sched.add_sender(chan);
+}
+
+fn chan_add_receiver(cx: &mut Cx, chan: Chan) -> u64 {
+    cx.run.sched.add_receiver(chan)
+}
+
+#[inline(always)]
+fn chan_close_sender(cx: &mut Cx, chan: Chan) -> Flow<()> {
+    cx.run.sched.close_sender(chan, false);
+    flow(cx.run.sched.step(), ())
+}
+
+/// Unlike a close, this is no switch point.
+#[inline(always)]
+fn chan_drop_sender(cx: &mut Cx, chan: Chan, lost: bool) {
+    cx.run.sched.close_sender(chan, lost);
+}
+
+/// Closes a receiver whose queued messages, if any, need no freeing.
+#[inline(always)]
+fn chan_close_receiver(cx: &mut Cx, chan: Chan, end: u64) -> Flow<()> {
+    cx.run.sched.close_receiver(chan, end, false);
+    flow(cx.run.sched.step(), ())
+}
+
+#[inline(always)]
+fn chan_drop_receiver(cx: &mut Cx, chan: Chan, end: u64) -> usize {
+    cx.run.sched.close_receiver(chan, end, true)
+}
+
+fn chan_leftover(cx: &mut Cx, chan: Chan, parcel: Parcel) {
+    cx.run.sched.take_leftover(chan, parcel);
+}
+
+fn chan_broken(cx: &mut Cx, chan: Chan) -> bool {
+    cx.run.sched.is_broken(chan)
+}
+
+fn chan_id(_: &mut Cx, chan: Chan) -> u64 {
+    chan.id()
+}
+
+fn release_later(cx: &mut Cx, Code(release): Code, word: u64) {
+    cx.run.chores.push(Chore::Call(release, word));
+}
