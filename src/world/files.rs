@@ -16,6 +16,8 @@ pub enum Mode {
     Append,
 }
 
+/// Laid out as `fs::Stat` is.
+#[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Stat {
     pub len: u64,

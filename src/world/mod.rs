@@ -29,7 +29,7 @@ pub use inbox::Want;
 pub use interrupts::{Interrupt, Interrupts};
 pub use job::{Job, Pending};
 pub use output::{Output, Stream};
-pub use poller::{Poller, Watch, Watched};
+pub use poller::{Bell, Poller, Watch, Watched};
 pub use real::Finished;
 pub use sim::Sim;
 pub use socket::{End, Kind, Place, Urge};
@@ -238,7 +238,7 @@ impl World {
     }
 
     /// What a stalled [`World::read_input`] waits on. A simulation's input is empty, and never stalls.
-    pub fn input_readiness(&self) -> Option<&Readiness> {
+    pub fn input_readiness(&self) -> Option<&Arc<Readiness>> {
         match &self.outside {
             Outside::Real(real) => Some(real.stdin_readiness()),
             Outside::Sim(_) => None,

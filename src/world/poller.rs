@@ -185,19 +185,28 @@ impl Poller {
         }
     }
 
-    /// Leaves `token` for the next source that speaks up, unless one has since the latest look.
-    pub fn wait(&self, token: Token, awaited: Option<Awaited>) -> bool {
-        let mut shared = lock(&self.shared);
-        if !shared.raised {
-            shared.waiter = Some((token, awaited.filter(|_| shared.sockets > 0)));
-        }
-        !shared.raised
+    pub fn bell(&self) -> Bell {
+        Bell(self.shared.clone())
     }
 
     /// The next id of the latest look, leaving out sources that were removed since.
     pub fn next_ready(&mut self) -> Option<u64> {
         let shared = lock(&self.shared);
         std::iter::from_fn(|| self.ready.pop()).find(|id| shared.entries.contains_key(id))
+    }
+}
+
+/// Where a thread waits for a [`Poller`].
+pub struct Bell(Arc<Mutex<Shared>>);
+
+impl Bell {
+    /// Leaves `token` for the next source that speaks up, unless one has since the latest look.
+    pub fn wait(&self, token: Token, awaited: Option<Awaited>) -> bool {
+        let mut shared = lock(&self.0);
+        if !shared.raised {
+            shared.waiter = Some((token, awaited.filter(|_| shared.sockets > 0)));
+        }
+        !shared.raised
     }
 }
 

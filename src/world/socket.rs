@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::inbox::{Inbox, Unended, Want, with_scratch};
 use super::tls::{Identity, Session};
-use super::{Attempt, Interest, Readiness, Stall, lock};
+use super::{Attempt, Interest, Readiness, Stall, explain, lock};
 
 /// How much a look for input reads ahead: enough for most messages, and little when thousands are ready at once.
 const READ_AHEAD: usize = 4096;
@@ -222,7 +222,7 @@ impl End {
     pub fn read<T>(&self, want: Want, urge: Urge, sink: impl FnOnce(&[u8]) -> T) -> Attempt<Option<T>> {
         let Role::Stream { inbox, .. } = &self.socket.role else { unreachable!("only a connection is read") };
         if !self.reads() {
-            return self.doing("read from", Err(invalid("this is the writing end of a split connection")));
+            return self.doing("read from", Err(invalid("this is the writing end of a split connection").into()));
         }
         let mut inbox = lock(inbox);
         if matches!(want, Want::Some) && inbox.held().len() == READ_AHEAD {
@@ -236,7 +236,7 @@ impl End {
     pub fn write(&self, bytes: &[u8]) -> Attempt<usize> {
         let Role::Stream { broken, tls, .. } = &self.socket.role else { unreachable!("only a connection is written") };
         let sent = match tls.get() {
-            _ if self.side == Side::Reading => Err(invalid("this is the reading end of a split connection")),
+            _ if self.side == Side::Reading => Err(invalid("this is the reading end of a split connection").into()),
             _ if broken.load(Relaxed) => Err(cut_off().into()),
             _ if bytes.is_empty() => Ok(0),
             Some(session) => lock(session).send(&*self.socket.transport, bytes),
@@ -268,14 +268,14 @@ impl End {
     }
 
     /// Puts a connection under TLS, or every connection that a listener accepts. A client verifies `server_name`.
-    pub fn secure(&self, identity: &Identity, server_name: &str) -> Attempt<()> {
+    pub fn secure(&self, identity: &Identity, server_name: &str) -> io::Result<()> {
         let secured = match &self.socket.role {
             Role::Stream { tls, .. } if tls.get().is_some() => Err(invalid("the connection is under TLS already")),
             Role::Stream { inbox, tls, .. } => {
                 let mut inbox = lock(inbox);
                 self.socket.transport.note_encrypted();
                 let session = Session::new(identity, server_name, std::mem::take(&mut *inbox));
-                session.map(|session| _ = tls.set(Box::new(Mutex::new(session)))).map_err(Stall::from)
+                session.map(|session| _ = tls.set(Box::new(Mutex::new(session))))
             }
             Role::Listener { identity: slot, .. } => {
                 *lock(slot) = Some(identity.clone());
@@ -283,7 +283,7 @@ impl End {
             }
             Role::Datagram => unreachable!("datagrams are never secured"),
         };
-        self.doing("start TLS with", secured)
+        secured.map_err(|error| explain(error, "start TLS with", self.socket.transport.place()))
     }
 
     pub fn handshake(&self) -> Attempt<()> {
@@ -305,8 +305,8 @@ impl Drop for End {
     }
 }
 
-fn invalid(why: &str) -> Stall {
-    io::Error::new(ErrorKind::InvalidInput, why).into()
+fn invalid(why: &str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidInput, why)
 }
 
 pub(super) fn cut_off() -> io::Error {

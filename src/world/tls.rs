@@ -37,25 +37,25 @@ pub enum Credentials {
 #[derive(Default)]
 pub struct Identities {
     system: OnceLock<Identity>,
-    given: Mutex<(FxHashMap<Credentials, u64>, Vec<Identity>)>,
+    given: Mutex<(FxHashMap<Credentials, usize>, Vec<Identity>)>,
 }
 
 impl World {
     /// The number of the identity that `credentials` make. That of the system's roots is 0.
-    pub fn tls_add(&self, credentials: Credentials) -> io::Result<u64> {
+    pub fn tls_add(&self, credentials: Credentials) -> io::Result<usize> {
         let (numbers, identities) = &mut *lock(&self.identities.given);
         if let Some(&number) = numbers.get(&credentials) {
             return Ok(number);
         }
         identities.push(self.tls_build(&credentials)?);
-        numbers.insert(credentials, identities.len() as u64);
-        Ok(identities.len() as u64)
+        numbers.insert(credentials, identities.len());
+        Ok(identities.len())
     }
 
-    pub fn tls_identity(&self, number: u64) -> Identity {
+    pub fn tls_identity(&self, number: usize) -> Identity {
         let system = || self.tls_build(&Credentials::SystemRoots).expect("unusable system roots are skipped");
         match number.checked_sub(1) {
-            Some(index) => lock(&self.identities.given).1[index as usize].clone(),
+            Some(index) => lock(&self.identities.given).1[index].clone(),
             None => self.identities.system.get_or_init(system).clone(),
         }
     }

@@ -111,7 +111,7 @@ struct Listeners {
 }
 
 struct Waiter {
-    thread: u64,
+    key: usize,
     interest: Interest,
     token: Token,
     _awaited: Option<Awaited>,
@@ -124,18 +124,18 @@ impl Readiness {
     }
 
     /// Leaves `token` to be handed back at the next event, unless there has been one since `seen`.
-    pub fn wait(&self, seen: u64, interest: Interest, thread: u64, token: Token, awaited: Option<Awaited>) -> bool {
+    pub fn wait(&self, seen: u64, interest: Interest, key: usize, token: Token, awaited: Option<Awaited>) -> bool {
         let mut listeners = lock(&self.listeners);
         let unchanged = self.events() == seen;
         if unchanged {
-            listeners.waiters.push(Waiter { thread, interest, token, _awaited: awaited });
+            listeners.waiters.push(Waiter { key, interest, token, _awaited: awaited });
         }
         unchanged
     }
 
     /// Forgets a wait that a deadline or a cancellation may have ended.
-    pub fn withdraw(&self, thread: u64) {
-        lock(&self.listeners).waiters.retain(|waiter| waiter.thread != thread);
+    pub fn withdraw(&self, key: usize) {
+        lock(&self.listeners).waiters.retain(|waiter| waiter.key != key);
     }
 
     /// Records an event. It is `clear` if the stream is known to go on.

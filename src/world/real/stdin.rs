@@ -29,7 +29,7 @@ enum Fetch {
 const FETCH: usize = 16 * 1024;
 
 impl Real {
-    pub fn stdin_readiness(&self) -> &Readiness {
+    pub fn stdin_readiness(&self) -> &Arc<Readiness> {
         &self.stdin.readiness
     }
 
