@@ -6,6 +6,7 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use crate::world::Interest;
@@ -21,6 +22,8 @@ pub struct Event {
 
 pub struct Events {
     poller: polling::Poller,
+    /// Outlasts a mere look, which would otherwise swallow the notice meant for a thread that is about to wait.
+    notified: AtomicBool,
     /// Held by the one thread that waits.
     batch: Mutex<Batch>,
 }
@@ -33,10 +36,11 @@ struct Batch {
 
 impl Events {
     pub fn new() -> io::Result<Events> {
-        Ok(Events { poller: polling::Poller::new()?, batch: Mutex::default() })
+        Ok(Events { poller: polling::Poller::new()?, notified: false.into(), batch: Mutex::default() })
     }
 
     pub fn notify(&self) {
+        self.notified.store(true, SeqCst);
         self.poller.notify().expect(VALID);
     }
 
@@ -44,7 +48,10 @@ impl Events {
     pub fn wait(&self, timeout: Option<Duration>, deliver: impl FnOnce(&[Event])) {
         let Ok(mut batch) = self.batch.try_lock() else { return };
         batch.events.clear();
-        self.gather(&mut batch, timeout);
+        self.gather(&mut batch, if self.notified.load(SeqCst) { Some(Duration::ZERO) } else { timeout });
+        if timeout != Some(Duration::ZERO) {
+            self.notified.swap(false, SeqCst);
+        }
         deliver(&batch.events);
     }
 

@@ -158,7 +158,7 @@ pub fn patiently(
             outcome => break outcome,
         };
         match wait.deadline {
-            0 => wait.deadline = if wait.ms == u64::MAX { NEVER } else { after_ms(world.time(), wait.ms) },
+            0 => wait.deadline = if wait.ms == u64::MAX { NEVER } else { after_ms(world.time(), wait.ms).min(NEVER - 1) },
             NEVER => {}
             deadline if world.time() >= deadline => break Err(Stall::Until(deadline).into()),
             _ => {}
