@@ -17,6 +17,8 @@ pub struct Draft<'a> {
     pub joins: Vec<(BlockId, Span)>,
     /// The empty blocks from which early exits enter a shared ladder, and where they are written.
     pub far_exits: Vec<(BlockId, Span)>,
+    /// The locals that a refused move would have consumed, and that are not to be called leaks too.
+    pub excused: Vec<Local>,
     paths: FxHashMap<(Place, Step), Place>,
 }
 
@@ -38,8 +40,8 @@ pub const SHARED_EXIT: Span = Span { file: crate::front::FileId(u32::MAX), start
 
 impl<'a> Draft<'a> {
     pub fn new(types: &'a Types, tree: &'a tree::Body) -> Draft<'a> {
-        let (origins, joins, far_exits, paths) = Default::default();
-        Draft { types, tree, body: Body::default(), origins, joins, far_exits, paths }
+        let (origins, joins, far_exits, excused, paths) = Default::default();
+        Draft { types, tree, body: Body::default(), origins, joins, far_exits, excused, paths }
     }
 
     pub fn add_local(&mut self, ty: Ty, span: Span, origin: Origin) -> Place {

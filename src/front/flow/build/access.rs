@@ -28,6 +28,7 @@ impl Builder<'_> {
             None => Operand::Move(self.unboxed(place, span)),
             Some(error) => {
                 self.diagnostics.push(error);
+                self.draft.excused.push(self.draft.local(place));
                 Operand::Constant(Constant::Unit, self.ty(place))
             }
         }

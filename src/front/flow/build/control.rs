@@ -94,7 +94,9 @@ impl Builder<'_> {
         match *stmt {
             Stmt::Let { pat, value, otherwise, span } => self.let_statement(pat, value, otherwise, span),
             Stmt::Expr(id) => self.expression_statement(id),
-            Stmt::Defer { action, span } => self.schedule(Action::Defer(action, span)),
+            Stmt::Defer { action, span } => {
+                self.schedule(Action::Defer { action, written: span, guards: self.guarded.len() })
+            }
         }
     }
 

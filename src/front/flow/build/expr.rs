@@ -168,7 +168,7 @@ impl Builder<'_> {
         ids.iter().enumerate().map(operand).collect()
     }
 
-    /// Whether an expression is a literal or a variable's plain field, which needs no code at all.
+    /// Whether an expression is a literal, or a plain variable or a field of one, which needs no code.
     fn is_inert(&self, id: ExprId) -> bool {
         let mut part = self.same_reference(id).unwrap_or(id);
         if matches!(self.tree[part].kind, ExprKind::Literal(_)) {
@@ -177,7 +177,7 @@ impl Builder<'_> {
         while let ExprKind::Field { base, .. } = self.tree[part].kind {
             part = base;
         }
-        // An `Option` that is not plain is tracked by name, and is worth a label when it has moved.
+
         matches!(self.tree[part].kind, ExprKind::Local(_)) && self.types.is_plain(self.tree[part].ty)
     }
 

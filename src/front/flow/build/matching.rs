@@ -14,7 +14,7 @@ use crate::front::flow::draft::Origin;
 use crate::front::flow::mir::{
     BlockId, Loan, Note, Operand, Place, Rvalue, StatementKind, Step, TerminatorKind,
 };
-use crate::front::types::tree::{self, Arm, ExprId, LocalId, PatId, PatKind};
+use crate::front::types::tree::{self, Arm, ExprId, ExprKind, LocalId, PatId, PatKind};
 use crate::front::types::{Mutability, TyKind};
 use crate::front::{Diagnostic, Span, deep};
 
@@ -46,6 +46,14 @@ enum Deferred {
 
 fn is_binding(kind: &PatKind) -> bool {
     matches!(kind, PatKind::Bind { .. })
+}
+
+/// Whether a condition has a `let`.
+fn binds(tree: &tree::Body, condition: ExprId) -> bool {
+    match tree[condition].kind {
+        ExprKind::And(left, right) => deep(|| binds(tree, right) || binds(tree, left)),
+        ref kind => matches!(kind, ExprKind::Let { .. }),
+    }
 }
 
 /// Whether a pattern lends a part of the scrutinee itself, rather than of something that it points to.
@@ -166,7 +174,7 @@ impl Builder<'_> {
         let end = self.new_block();
         // A guard may change what lies behind a reference, so nothing is known after one has failed.
         for run in arms.chunk_by(|a, b| a.guard.is_none() && b.guard.is_none()) {
-            let rest = self.new_block();
+            let mut rest = self.new_block();
             let ways: Vec<_> = run.iter().map(|arm| self.alternatives(arm.pat)).collect();
             if run[0].guard.is_none() {
                 let rows = run.iter().zip(&ways).flat_map(|(arm, ways)| {
@@ -175,16 +183,25 @@ impl Builder<'_> {
                 self.choose(rows.collect(), rest, scrutinee.span);
             }
             for (arm, ways) in run.iter().zip(&ways) {
-                let failure = self.target(rest);
-                self.push_scope();
-                self.declare_all(arm.pat, Origin::Variable);
-                match arm.guard {
-                    Some(guard) => self.guarded_arm(scrutinee, arm.pat, guard, ways, failure),
-                    None => self.bind_alternatives(scrutinee, arm.pat, ways),
+                // What a guard binds is its own in each alternative, and then so is the body.
+                let shared =
+                    if arm.guard.is_some_and(|guard| binds(self.tree, guard)) { 1 } else { usize::MAX };
+                for (index, ways) in ways.chunks(shared).enumerate() {
+                    if index > 0 {
+                        let failed = std::mem::replace(&mut rest, self.new_block());
+                        self.start(failed);
+                    }
+                    let failure = self.target(rest);
+                    self.push_scope();
+                    self.declare_all(arm.pat, Origin::Variable);
+                    match arm.guard {
+                        Some(guard) => self.guarded_arm(scrutinee, arm.pat, guard, ways, failure),
+                        None => self.bind_alternatives(scrutinee, arm.pat, ways),
+                    }
+                    self.branch_value(arm.body, result);
+                    self.pop_scope(self.tree[arm.body].span);
+                    self.goto(end, span);
                 }
-                self.branch_value(arm.body, result);
-                self.pop_scope(self.tree[arm.body].span);
-                self.goto(end, span);
             }
             self.start(rest);
         }
@@ -228,13 +245,7 @@ impl Builder<'_> {
                 }
             }
             self.guarded.extend(frozen.into_iter().map(|place| Guarded { place, scrutinee: span }));
-            let refused = self.target(next);
-            if ways.len() == 1 {
-                // What an `if let` in the guard binds lasts through the body.
-                self.condition(guard, Target { block: refused.block, ..failure });
-            } else {
-                self.contained(self.tree[guard].span, |builder| builder.condition(guard, refused));
-            }
+            self.condition(guard, self.target(next));
             self.guarded.truncate(outer);
             homes.into_iter().for_each(|(local, home)| self.variables[local.index()] = home);
             self.finish(scrutinee, deferred);

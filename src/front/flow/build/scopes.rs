@@ -30,7 +30,12 @@ struct Entry {
 #[derive(Clone, Copy)]
 pub enum Action {
     End(Place),
-    Defer(ExprId, Span),
+    /// `guards` counts the places that guards had frozen where it was written.
+    Defer {
+        action: ExprId,
+        written: Span,
+        guards: usize,
+    },
     /// Leaves the cancel scope of a `within` or `shield`, if a jump passes this way.
     Leave(Place),
 }
@@ -135,13 +140,13 @@ impl Builder<'_> {
                 let local = self.local(place);
                 self.emit(StatementKind::Note(Note::End(local)), span);
             }
-            Action::Defer(action, written) => {
+            Action::Defer { action, written, guards } => {
                 // A guard that the exit leaves is over by now.
-                let guarded = std::mem::take(&mut self.guarded);
+                let left = self.guarded.split_off(guards);
                 self.exits.push(Exit::Defer(written));
                 self.expression_statement(action);
                 self.exits.pop();
-                self.guarded = guarded;
+                self.guarded.extend(left);
             }
             Action::Leave(scope) => {
                 let span = self.body[self.local(scope)].span;

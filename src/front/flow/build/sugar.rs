@@ -7,9 +7,9 @@ use super::scopes::{Action, Exit};
 use super::{Builder, int};
 use crate::front::Span;
 use crate::front::flow::draft::Origin;
-use crate::front::flow::mir::{Call, Function, Operand, Place, Rvalue};
+use crate::front::flow::mir::{Call, Function, Operand, Place, Rvalue, Step};
 use crate::front::types::tree::{Arena, ExprId, ExprKind, Piece, ScopeId, Value};
-use crate::front::types::{Callee, Mutability, Ty, TyKind};
+use crate::front::types::{Callee, Lang, Mutability, Ty, TyKind};
 
 impl Builder<'_> {
     pub(super) fn sugar(&mut self, id: ExprId, result: Place) {
@@ -52,9 +52,9 @@ impl Builder<'_> {
                 );
             }
             &ExprKind::Nursery { scope, handle, capability, body } => {
-                self.expression_statement(capability);
+                let tasks = self.contained(span, |builder| builder.tasks(capability));
                 self.push_scope();
-                let nursery = self.open_scope("threads::open_nursery", Vec::new(), span);
+                let nursery = self.open_scope("threads::open_nursery", vec![Operand::Copy(tasks)], span);
                 let handle = self.declare(handle, Origin::Variable(handle));
                 let loan = self.lend(Mutability::Shared, nursery, span.first_word("nursery"));
                 self.assign(handle, loan, span.first_word("nursery"));
@@ -225,6 +225,16 @@ impl Builder<'_> {
         let pointer = self.call_std(path, &[ty], arguments, span);
         let (pointer, len, arena) = (self.local(pointer), len.map(|len| self.local(len)), self.local(handle));
         self.assign(result, Rvalue::Placed { pointer, len, arena }, span);
+    }
+
+    /// The value of a `Tasks`, or that field of a `Sys` or `Sim`.
+    fn tasks(&mut self, capability: ExprId) -> Place {
+        let (place, ty) = (self.fresh(capability), self.types.lang_ty(Lang::Tasks, &[]));
+        if self.ty(place) == ty {
+            return place;
+        }
+        let field = self.types.field_types(self.ty(place), 0).iter().position(|&field| field == ty);
+        self.step(place, Step::Field(field.expect("a `Sys` and a `Sim` have `tasks`") as u32), ty)
     }
 
     fn open_scope(&mut self, path: &str, arguments: Vec<Operand>, span: Span) -> Place {

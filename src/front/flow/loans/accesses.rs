@@ -153,7 +153,8 @@ pub fn effect(kind: Kind, accessed: &Footprint, loan: &Lent, lent: &Footprint) -
         (Step::Payload { variant: a, .. }, Step::Payload { variant: b, .. }) => a == b && pair.0 != pair.1,
         _ => false,
     });
-    let is_beyond = lent.steps.iter().skip(accessed.steps.len()).any(|&step| step == Step::Deref);
+    let is_beyond =
+        !loan.is_reserved && lent.steps.iter().skip(accessed.steps.len()).any(|&step| step == Step::Deref);
     match kind {
         _ if are_distinct => None,
         Kind::Write | Kind::End if is_beyond => {

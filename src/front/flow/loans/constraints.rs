@@ -204,7 +204,15 @@ impl<'a> Constraints<'a> {
         }
         if let (Slot::Free(region), false) = (to[0], kind == Loan::Each) {
             let (holder, span) = (draft.local(reference), self.regions.span);
-            self.loans.push(Lent { place, is_mutable, region, holder, point, span });
+            self.loans.push(Lent {
+                place,
+                is_mutable,
+                is_reserved: kind == Loan::Reserved,
+                region,
+                holder,
+                point,
+                span,
+            });
         }
     }
 

@@ -65,6 +65,8 @@ impl Points {
 struct Lent {
     place: Place,
     is_mutable: bool,
+    /// Its path is looked at again when it is activated, and must then name the same place.
+    is_reserved: bool,
     region: Var,
     /// The reference that is made.
     holder: Local,
@@ -109,8 +111,8 @@ pub fn check(draft: &Draft, diagnostics: &mut Vec<Diagnostic>) {
         relevant.clear();
         for loan in loans {
             let effects = relevant
-                .entry((Footprint::of(draft, loan.place), loan.is_mutable))
-                .or_insert_with_key(|(lent, _)| {
+                .entry((Footprint::of(draft, loan.place), loan.is_mutable, loan.is_reserved))
+                .or_insert_with_key(|(lent, ..)| {
                     let with_effect = |(access, accessed)| {
                         let &Access { kind, .. } = access;
                         Some((access, accesses::effect(kind, accessed, loan, lent)?))

@@ -118,7 +118,7 @@ impl Moves {
             _ => 0,
         });
         let explainer = Explainer { moves: self, draft, predecessors: draft.body.predecessors() };
-        let mut blamed = FxHashSet::<Local>::default();
+        let mut blamed = draft.excused.iter().copied().collect::<FxHashSet<Local>>();
         let mut causes = FxHashSet::default();
         for Finding { fault, at, span } in findings {
             let place = match fault {
