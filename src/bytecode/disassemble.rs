@@ -10,16 +10,15 @@ impl Program {
     /// Lists the functions that `wanted` accepts. Those that were inlined everywhere have no code.
     pub fn disassemble(&self, wanted: impl Fn(&Function) -> bool) -> String {
         let mut text = String::new();
-        let ends = self.routines.values().skip(1).map(|next| next.start).chain([self.code.len() as Pc]);
-        for ((id, routine), end) in self.routines.iter().zip(ends) {
-            if routine.start < end && wanted(self.function(id)) {
+        for (id, routine) in &self.routines {
+            if !self.code_of(id).is_empty() && wanted(self.function(id)) {
                 _ = writeln!(
                     text,
                     "fn {}  ({id}, frame of {} bytes)",
                     self.function(id).name,
                     routine.frame_bytes
                 );
-                for pc in routine.start..end {
+                for pc in self.code_of(id) {
                     let line = format!(
                         "{:6}  {:60} {}",
                         pc - routine.start,

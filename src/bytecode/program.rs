@@ -1,5 +1,7 @@
 //! A compiled program: bytecode, and the IR it came from, which both tiers and all reports consult.
 
+use std::ops::Range;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::ir::{Block, DataId, Fault, FuncId, Function, Inst, Module, Origin, Root, Slot, Test, Value};
@@ -110,6 +112,12 @@ impl Program {
 
     pub fn inst(&self, stop: StopPoint) -> &Inst {
         &self.function(stop.function)[stop.block].insts[stop.index as usize]
+    }
+
+    /// The pcs of a function's code; none if it was inlined wherever it is used.
+    pub fn code_of(&self, function: FuncId) -> Range<Pc> {
+        let next = self.routines.get(FuncId::from_u32(function.as_u32() + 1));
+        self.routines[function].start..next.map_or(self.code.len() as Pc, |next| next.start)
     }
 
     /// The function whose code includes `pc`.

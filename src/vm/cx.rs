@@ -323,15 +323,16 @@ impl Cx {
         unsafe {
             let fp = self.fiber.as_mut().push_segment(&mut self.spares, *routine);
             self.bounds = Fiber::bounds(self.fiber);
-            if self.fiber().has_overflowed() || self.is_short_of_stack() {
-                self.flag().fetch_or(FOR_THE_STACK, Relaxed);
-            }
+            self.watch_the_stack();
             fp
         }
     }
 
-    pub(super) fn is_short_of_stack(&self) -> bool {
-        stack_address() < self.stack_floor
+    /// Has the next poll stop the fiber if its own stack or the worker's has run out.
+    pub(super) fn watch_the_stack(&mut self) {
+        if self.fiber().has_overflowed() || stack_address() < self.stack_floor {
+            self.flag().fetch_or(FOR_THE_STACK, Relaxed);
+        }
     }
 
     /// Ends a frame whose header is filled in, and gives its caller.

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 
-use super::Cx;
-use super::builtins::{self, BuiltinFn, Status};
+use super::builtins::{self, BuiltinFn};
+use super::native;
 use crate::bytecode::Program;
 use crate::bytecode::ir::{Extern, ExternId};
-use crate::bytecode::isa::Pc;
 
 /// When functions are compiled to machine code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -30,12 +29,13 @@ pub struct Executable {
 pub(super) struct Image {
     pub program: Program,
     pub builtins: PrimaryMap<ExternId, BuiltinFn>,
+    pub native: native::Tier,
 }
 
 impl Executable {
-    pub fn new(program: Program, _native: Native) -> Executable {
+    pub fn new(program: Program, mode: Native) -> Executable {
         let builtins = program.module.externs.values().map(bind).collect();
-        Executable { image: Arc::new(Image { program, builtins }) }
+        Executable { image: Arc::new(Image { native: native::Tier::new(&program, mode), program, builtins }) }
     }
 
     pub fn program(&self) -> &Program {
@@ -44,6 +44,12 @@ impl Executable {
 
     pub(super) fn image(&self) -> Arc<Image> {
         self.image.clone()
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        self.image.native.stop();
     }
 }
 
@@ -57,31 +63,4 @@ fn bind(wanted: &Extern) -> BuiltinFn {
         wanted.name
     );
     builtin.call
-}
-
-type Code = std::convert::Infallible;
-
-impl Cx {
-    pub(super) fn native_call(&mut self, _: crate::bytecode::ir::FuncId) -> Option<Code> {
-        self.countdown = 1;
-        None
-    }
-    pub(super) fn native_resume(&mut self, _: Pc) -> Option<Code> {
-        None
-    }
-    pub(super) fn native_loop(&mut self, _: impl FnOnce() -> Pc) -> Option<Code> {
-        None
-    }
-    pub(super) unsafe fn resume_native(&mut self, code: Code, _: *mut u64) -> Status {
-        match code {}
-    }
-    pub(super) unsafe fn call_native(
-        &mut self,
-        code: Code,
-        _: crate::bytecode::ir::FuncId,
-        _: *mut u64,
-        _: [u64; 4],
-    ) -> Status {
-        match code {}
-    }
 }

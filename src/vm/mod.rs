@@ -10,6 +10,7 @@ mod executable;
 mod fiber;
 pub mod heap;
 mod interp;
+mod native;
 pub mod run;
 mod unwind;
 

@@ -1,0 +1,185 @@
+//! Cranelift's instructions for the operations that touch neither the frame nor the `Cx`.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F32, F64, I32, I64};
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Type, Value};
+use cranelift_frontend::FunctionBuilder;
+
+use super::compiler::PROVED;
+use crate::bytecode::ir::{Access, Cond, FloatOp, IntOp, Kind, Scalar, UnaryOp};
+
+pub fn type_of(kind: Kind) -> Type {
+    match kind {
+        Kind::Int => I64,
+        Kind::F32 => F32,
+        Kind::F64 => F64,
+    }
+}
+
+fn narrow_type(ty: Scalar) -> Type {
+    Type::int_with_byte_size(ty.bytes() as u16).expect("a scalar has 1, 2, 4 or 8 bytes")
+}
+
+fn extend(b: &mut FunctionBuilder, ty: Scalar, narrow: Value) -> Value {
+    if ty.is_signed() { b.ins().sextend(I64, narrow) } else { b.ins().uextend(I64, narrow) }
+}
+
+fn wrap(b: &mut FunctionBuilder, ty: Scalar, word: Value) -> Value {
+    if ty.bytes() == 8 {
+        return word;
+    }
+    let narrow = b.ins().ireduce(narrow_type(ty), word);
+    extend(b, ty, narrow)
+}
+
+/// The same bits as another type.
+pub fn cast(b: &mut FunctionBuilder, value: Value, to: Type) -> Value {
+    match (b.func.dfg.value_type(value), to) {
+        (from, _) if from == to => value,
+        (F32, _) => {
+            let bits = b.ins().bitcast(I32, MemFlagsData::new(), value);
+            b.ins().uextend(I64, bits)
+        }
+        (_, F32) => {
+            let bits = b.ins().ireduce(I32, value);
+            b.ins().bitcast(F32, MemFlagsData::new(), bits)
+        }
+        _ => b.ins().bitcast(to, MemFlagsData::new(), value),
+    }
+}
+
+pub fn int(b: &mut FunctionBuilder, op: IntOp, ty: Scalar, x: Value, y: Value) -> Value {
+    let ins = b.ins();
+    let word = match op {
+        IntOp::Add => ins.iadd(x, y),
+        IntOp::Sub => ins.isub(x, y),
+        IntOp::Mul => ins.imul(x, y),
+        IntOp::Shl => ins.ishl(x, y),
+        // The rest cannot leave their type.
+        IntOp::Div if ty.is_signed() => return ins.sdiv(x, y),
+        IntOp::Div => return ins.udiv(x, y),
+        IntOp::Rem if ty.is_signed() => return ins.srem(x, y),
+        IntOp::Rem => return ins.urem(x, y),
+        IntOp::And => return ins.band(x, y),
+        IntOp::Or => return ins.bor(x, y),
+        IntOp::Xor => return ins.bxor(x, y),
+        IntOp::Shr if ty.is_signed() => return ins.sshr(x, y),
+        IntOp::Shr => return ins.ushr(x, y),
+        IntOp::MulHigh => return ins.umulhi(x, y),
+    };
+    wrap(b, ty, word)
+}
+
+/// The result of `Add`, `Sub` or `Mul` if it fits, and whether it does not. `known` is `y`, if constant.
+///
+/// Cranelift fuses a comparison with a branch, but not an overflow flag, so comparisons come first.
+pub fn overflowing(
+    b: &mut FunctionBuilder,
+    op: IntOp,
+    ty: Scalar,
+    x: Value,
+    y: Value,
+    known: Option<u64>,
+) -> (Value, Value) {
+    let result = int(b, op, Scalar::U64, x, y);
+    let overflowed = match (op, ty, known) {
+        (IntOp::Add, Scalar::U64, _) => b.ins().icmp(IntCC::UnsignedLessThan, result, y),
+        (IntOp::Sub, Scalar::U64, _) => b.ins().icmp(IntCC::UnsignedLessThan, x, y),
+        (IntOp::Mul, Scalar::U64, Some(k @ 1..)) => {
+            b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, x, (u64::MAX / k) as i64)
+        }
+        (IntOp::Add | IntOp::Sub, Scalar::I64, Some(k)) => {
+            let rises = (op == IntOp::Add) == (k as i64 >= 0);
+            b.ins().icmp(if rises { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan }, result, x)
+        }
+        (IntOp::Add, Scalar::I64, _) => return b.ins().sadd_overflow(x, y),
+        (IntOp::Sub, Scalar::I64, _) => return b.ins().ssub_overflow(x, y),
+        (_, Scalar::I64, _) => return b.ins().smul_overflow(x, y),
+        (_, Scalar::U64, _) => return b.ins().umul_overflow(x, y),
+        _ => {
+            let wrapped = wrap(b, ty, result);
+            b.ins().icmp(IntCC::NotEqual, wrapped, result)
+        }
+    };
+    (result, overflowed)
+}
+
+pub fn float(b: &mut FunctionBuilder, op: FloatOp, x: Value, y: Value) -> Value {
+    match op {
+        FloatOp::Add => b.ins().fadd(x, y),
+        FloatOp::Sub => b.ins().fsub(x, y),
+        FloatOp::Mul => b.ins().fmul(x, y),
+        FloatOp::Div => b.ins().fdiv(x, y),
+    }
+}
+
+pub fn unary(b: &mut FunctionBuilder, op: UnaryOp, to: Type, x: Value) -> Value {
+    match op {
+        UnaryOp::CountOnes => b.ins().popcnt(x),
+        UnaryOp::LeadingZeros => b.ins().clz(x),
+        UnaryOp::TrailingZeros => b.ins().ctz(x),
+        UnaryOp::SwapBytes => b.ins().bswap(x),
+        UnaryOp::Negate => b.ins().fneg(x),
+        UnaryOp::Abs => b.ins().fabs(x),
+        UnaryOp::Sqrt => b.ins().sqrt(x),
+        UnaryOp::Floor => b.ins().floor(x),
+        UnaryOp::Ceil => b.ins().ceil(x),
+        UnaryOp::Truncate => b.ins().trunc(x),
+        UnaryOp::FromSigned => b.ins().fcvt_from_sint(to, x),
+        UnaryOp::FromUnsigned => b.ins().fcvt_from_uint(to, x),
+        UnaryOp::ToSigned => b.ins().fcvt_to_sint_sat(to, x),
+        UnaryOp::ToUnsigned => b.ins().fcvt_to_uint_sat(to, x),
+        UnaryOp::Resize if b.func.dfg.value_type(x) == to => x,
+        UnaryOp::Resize if to == F64 => b.ins().fpromote(to, x),
+        UnaryOp::Resize => b.ins().fdemote(to, x),
+        UnaryOp::Bitcast => cast(b, x, to),
+    }
+}
+
+/// Gives a byte.
+pub fn compare(b: &mut FunctionBuilder, cond: Cond, x: Value, y: Value) -> Value {
+    match cond {
+        Cond::Eq => b.ins().icmp(IntCC::Equal, x, y),
+        Cond::Ne => b.ins().icmp(IntCC::NotEqual, x, y),
+        Cond::Lt => b.ins().icmp(IntCC::SignedLessThan, x, y),
+        Cond::Le => b.ins().icmp(IntCC::SignedLessThanOrEqual, x, y),
+        Cond::Below => b.ins().icmp(IntCC::UnsignedLessThan, x, y),
+        Cond::BelowEq => b.ins().icmp(IntCC::UnsignedLessThanOrEqual, x, y),
+        Cond::FloatEq => b.ins().fcmp(FloatCC::Equal, x, y),
+        Cond::FloatNe => b.ins().fcmp(FloatCC::NotEqual, x, y),
+        Cond::FloatLt => b.ins().fcmp(FloatCC::LessThan, x, y),
+        Cond::FloatLe => b.ins().fcmp(FloatCC::LessThanOrEqual, x, y),
+    }
+}
+
+pub fn extract(b: &mut FunctionBuilder, ty: Scalar, at: u8, word: Value) -> Value {
+    let shifted = b.ins().ushr_imm_u(word, 8 * i64::from(at));
+    wrap(b, ty, shifted)
+}
+
+pub fn insert(b: &mut FunctionBuilder, ty: Scalar, at: u8, word: Value, part: Value) -> Value {
+    let rest = b.ins().band_imm_u(word, !ty.mask(at) as i64);
+    let bits = wrap(b, Scalar::unsigned(ty.bytes()), part);
+    let shifted = b.ins().ishl_imm_u(bits, 8 * i64::from(at));
+    b.ins().bor(rest, shifted)
+}
+
+pub fn load(b: &mut FunctionBuilder, Access { scalar, offset, .. }: Access, address: Value) -> Value {
+    if scalar == scalar.kind().scalar() || scalar == Scalar::I64 {
+        return b.ins().load(type_of(scalar.kind()), PROVED, address, offset);
+    }
+    let narrow = b.ins().load(narrow_type(scalar), PROVED, address, offset);
+    extend(b, scalar, narrow)
+}
+
+pub fn store(
+    b: &mut FunctionBuilder,
+    Access { scalar, offset, .. }: Access,
+    address: Value,
+    mut value: Value,
+) {
+    if scalar.kind() == Kind::Int && scalar.bytes() < 8 {
+        value = b.ins().ireduce(narrow_type(scalar), value);
+    }
+    b.ins().store(PROVED, value, address, offset);
+}

@@ -1,0 +1,325 @@
+//! From a function's IR to Cranelift's: its ways in and out, and its control flow.
+
+mod operations;
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{self as clif, InstBuilder, TrapCode};
+use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_frontend::{FunctionBuilder, Switch, Variable};
+use rustc_hash::FxHashMap;
+
+use super::Entry;
+use super::arithmetic::{cast, type_of};
+use super::compiler::{Linkage, PROVED, begin, call, word};
+use super::paths::{Node, Paths};
+use crate::bytecode::analysis::{Cfg, Liveness};
+use crate::bytecode::ir::{Block, Constant, Edge, ExitKind, FuncId, Function, Inst, Kind, Op, Value};
+use crate::bytecode::isa::{DIRECT_ARGS, Pc};
+use crate::bytecode::{FrameLayout, StopPoint};
+use crate::vm::Cx;
+use crate::vm::builtins::Status;
+use crate::vm::executable::Image;
+use crate::vm::fiber::Link;
+
+/// `this` names the code being written, if it is the function's ordinary entry.
+pub fn function(
+    b: &mut FunctionBuilder,
+    image: &Image,
+    linkage: &Linkage,
+    entry: Entry,
+    this: Option<clif::FuncRef>,
+) {
+    let (program, id) = (&image.program, entry.function(&image.program));
+    let function = program.function(id);
+    let resumed = if let Entry::Resume(pc) = entry { program.stop_at(pc) } else { None };
+    let (start, first) = resumed.map_or((Function::ENTRY, 0), |stop| (stop.block, stop.index as usize + 1));
+    let cfg = Cfg::new(function);
+    let paths = Paths::new(&cfg, start);
+    let (order, edges) = paths.after(function, start);
+
+    let params = begin(b);
+    let stop = b.create_block();
+    b.set_cold_block(stop);
+    (0..2).for_each(|_| _ = b.append_block_param(stop, I64));
+    let nodes = edges.into_iter().map(|(node, edges)| (node, (b.create_block(), edges))).collect();
+    let mut t = Translator {
+        b,
+        image,
+        linkage,
+        id,
+        function,
+        layout: &program.layouts[id],
+        liveness: Liveness::new(function, &cfg),
+        paths,
+        nodes,
+        variables: SecondaryMap::new(),
+        in_frame: EntitySet::new(),
+        this,
+        fp: params[0],
+        pinned_before: None,
+        stop,
+    };
+    match entry {
+        Entry::Call(_) => t.enter_by_call(&params),
+        Entry::Resume(_) => t.enter_by_resume(&params, resumed, &order),
+    }
+    t.block((start, 0), first);
+    let rare = rare_blocks(image, function, &cfg);
+    for node in order {
+        t.b.switch_to_block(t.nodes[&node].0);
+        if rare.contains(node.0) {
+            t.b.set_cold_block(t.nodes[&node].0);
+        }
+        t.block(node, 0);
+    }
+    t.write_stop();
+}
+
+fn rare_blocks(image: &Image, function: &Function, cfg: &Cfg) -> EntitySet<Block> {
+    let mut rare = cfg.doomed_blocks(function);
+    let is_rare =
+        |inst: &Inst| matches!(inst.op, Op::Call(callee) if image.program.function(callee).is_cold());
+    rare.extend(cfg.order.iter().copied().filter(|&block| function[block].insts.iter().any(is_rare)));
+    rare
+}
+
+struct Translator<'a, 'f> {
+    b: &'a mut FunctionBuilder<'f>,
+    image: &'a Image,
+    linkage: &'a Linkage,
+    id: FuncId,
+    function: &'a Function,
+    layout: &'a FrameLayout,
+    liveness: Liveness,
+    paths: Paths,
+    /// Each node's block, and how many of the edges to it are still to be written.
+    nodes: FxHashMap<Node, (clif::Block, usize)>,
+    variables: SecondaryMap<Value, Option<Variable>>,
+    /// Values that were in the frame on entry and are never set again, so need no spilling.
+    in_frame: EntitySet<Value>,
+    this: Option<clif::FuncRef>,
+    fp: clif::Value,
+    /// What to put back in the pinned register, if Rust calls this code directly.
+    pinned_before: Option<clif::Value>,
+    /// Takes a pc and a status, and stops the frame there.
+    stop: clif::Block,
+}
+
+/// Where an instruction can stop, and the values that are needed after it.
+struct Stop {
+    pc: Pc,
+    live: Vec<Value>,
+}
+
+impl Translator<'_, '_> {
+    fn cx(&mut self) -> clif::Value {
+        self.b.ins().get_pinned_reg(I64)
+    }
+
+    fn int(&mut self, word: u64) -> clif::Value {
+        self.b.ins().iconst(I64, word as i64)
+    }
+
+    fn variable(&mut self, value: Value) -> Variable {
+        *self.variables[value].get_or_insert_with(|| self.b.declare_var(type_of(self.function.kind(value))))
+    }
+
+    fn get(&mut self, value: Value) -> clif::Value {
+        match (self.function.constant_of(value), self.function.kind(value)) {
+            (None, _) => {
+                let variable = self.variable(value);
+                self.b.use_var(variable)
+            }
+            (Some(Constant::Bits(bits)), Kind::Int) => self.int(bits),
+            (Some(Constant::Bits(bits)), Kind::F32) => self.b.ins().f32const(f32::from_bits(bits as u32)),
+            (Some(Constant::Bits(bits)), Kind::F64) => self.b.ins().f64const(f64::from_bits(bits)),
+            (Some(Constant::Slot(slot, at)), _) => {
+                self.b.ins().iadd_imm_u(self.fp, i64::from(self.layout.slot_offset(slot, at)))
+            }
+            (Some(Constant::Data(data)), _) => self.int(self.image.program.data_address(data)),
+            (Some(Constant::Func(function)), _) => self.int(function.as_u32().into()),
+        }
+    }
+
+    fn get_word(&mut self, value: Value) -> clif::Value {
+        let value = self.get(value);
+        cast(self.b, value, I64)
+    }
+
+    /// Takes a word for a float too.
+    fn set(&mut self, value: Value, to: clif::Value) {
+        let (variable, to) = (self.variable(value), cast(self.b, to, type_of(self.function.kind(value))));
+        self.b.def_var(variable, to);
+    }
+
+    fn load(&mut self, value: Value, base: clif::Value, offset: i32) {
+        let loaded = self.b.ins().load(type_of(self.function.kind(value)), PROVED, base, offset);
+        self.set(value, loaded);
+    }
+
+    fn store(&mut self, value: Value, base: clif::Value, offset: i32) {
+        let stored =
+            if self.function.kind(value) == Kind::F32 { self.get_word(value) } else { self.get(value) };
+        self.b.ins().store(PROVED, stored, base, offset);
+    }
+
+    /// Branches to a new cold block if `condition` is `when`. `rare` writes that block.
+    fn rarely(&mut self, condition: clif::Value, when: bool, rare: impl FnOnce(&mut Self)) {
+        let (cold, next) = (self.b.create_block(), self.b.create_block());
+        let (then, otherwise) = if when { (cold, next) } else { (next, cold) };
+        self.b.ins().brif(condition, then, &[], otherwise, &[]);
+        self.b.set_cold_block(cold);
+        self.b.seal_block(cold);
+        self.b.switch_to_block(cold);
+        rare(self);
+        self.b.seal_block(next);
+        self.b.switch_to_block(next);
+    }
+
+    fn enter_by_call(&mut self, params: &[clif::Value]) {
+        let routine = self.image.program.routines[self.id];
+        let cx = self.cx();
+        let lowest = self.b.ins().iadd_imm_s(params[0], -i64::from(routine.working_bytes));
+        let limit = self.b.ins().load(I64, PROVED, cx, offset_of!(Cx, bounds.limit) as i32);
+        let is_short = self.b.ins().icmp(IntCC::SignedLessThan, lowest, limit);
+        self.rarely(is_short, true, |t| {
+            let slow_call = t.int(t.linkage.slow_call as u64);
+            let results = call(t.b, slow_call, params, 2);
+            t.b.ins().return_(&results);
+        });
+        self.fp = self.b.ins().iadd_imm_s(params[0], -i64::from(routine.frame_bytes));
+        for (index, &param) in self.function.params().iter().enumerate() {
+            if index < DIRECT_ARGS {
+                self.set(param, params[2 + index])
+            } else {
+                self.load(param, cx, word(index))
+            }
+        }
+    }
+
+    fn enter_by_resume(&mut self, params: &[clif::Value], resumed: Option<StopPoint>, later: &[Node]) {
+        self.pinned_before = Some(self.cx());
+        self.b.ins().set_pinned_reg(params[0]);
+        self.fp = params[1];
+        let mut live = self.function.params().to_vec();
+        if let Some(stop) = resumed {
+            live = self.stops(stop.block).remove(&(stop.index as usize)).map_or(live, |stop| stop.live);
+            let inst = self.image.program.inst(stop);
+            for (index, &result) in inst.results.iter().enumerate() {
+                match inst.op {
+                    Op::Builtin(_) => self.load(result, self.fp, self.layout.words.plus(index).offset()),
+                    _ => self.load(result, params[0], word(index)),
+                }
+            }
+        }
+        for value in live {
+            self.load(value, self.fp, self.layout.regs[value].offset());
+            self.in_frame.insert(value);
+        }
+        for value in later.iter().flat_map(|node| self.function[node.0].definitions()) {
+            self.in_frame.remove(value);
+        }
+    }
+
+    /// A block's stops, by the index of their instruction.
+    fn stops(&self, block: Block) -> FxHashMap<usize, Stop> {
+        let points = self.image.program.stops_in(self.id, block);
+        let mut stops: FxHashMap<_, _> =
+            points.map(|point| (point.index as usize, Stop { pc: point.pc, live: Vec::new() })).collect();
+        let insts = &self.function[block].insts;
+        if insts.iter().any(|inst| inst.op.can_resume()) {
+            self.liveness.walk_back(self.function, block, |index, live| {
+                if let Some(stop) = stops.get_mut(&index).filter(|_| insts[index].op.can_resume()) {
+                    stop.live.extend(live.iter().filter(|value| !insts[index].results.contains(value)));
+                }
+            });
+        }
+        stops
+    }
+
+    /// Leaves the frame as the interpreter would have it after this instruction, and stops it.
+    fn stop_at(&mut self, inst: &Inst, stop: &Stop, status: clif::Value) {
+        let mut values: Vec<_> = stop.live.iter().copied().chain(inst.held()).collect();
+        values.retain(|&value| self.function.constant_of(value).is_none() && !self.in_frame.contains(value));
+        values.sort_unstable();
+        values.dedup();
+        for value in values {
+            self.store(value, self.fp, self.layout.regs[value].offset());
+        }
+        let pc = self.int(stop.pc.into());
+        self.b.ins().jump(self.stop, &[pc.into(), status.into()]);
+    }
+
+    fn write_stop(&mut self) {
+        let (pc, status) = (self.b.block_params(self.stop)[0], self.b.block_params(self.stop)[1]);
+        self.b.switch_to_block(self.stop);
+        let (cx, link_at) = (self.cx(), offset_of!(Cx, link) as i32);
+        let link = self.b.ins().load(I64, PROVED, cx, link_at);
+        self.b.ins().store(PROVED, pc, link, offset_of!(Link, pc) as i32);
+        self.b.ins().store(PROVED, self.fp, link, offset_of!(Link, fp) as i32);
+        self.b.ins().store(PROVED, self.fp, cx, link_at);
+        self.leave(status, status);
+    }
+
+    fn leave(&mut self, status: clif::Value, result: clif::Value) {
+        if let Some(before) = self.pinned_before {
+            self.b.ins().set_pinned_reg(before);
+            self.b.ins().return_(&[status]);
+        } else {
+            self.b.ins().return_(&[status, result]);
+        }
+    }
+
+    fn block(&mut self, node: Node, first: usize) {
+        let (data, stops) = (&self.function[node.0], self.stops(node.0));
+        for (index, inst) in data.insts.iter().enumerate().skip(first) {
+            self.inst(inst, stops.get(&index));
+        }
+        match &data.exit.kind {
+            ExitKind::Unreachable => _ = self.b.ins().trap(TrapCode::unwrap_user(1)),
+            ExitKind::Jump => self.follow(node, &data.exit.edges[0]),
+            ExitKind::Return => {
+                let in_register = usize::from(self.pinned_before.is_none());
+                for (index, &result) in data.exit.args.iter().enumerate().skip(in_register) {
+                    let cx = self.cx();
+                    self.store(result, cx, word(index));
+                }
+                let done = self.int(Status::Done as u64);
+                let first = data.exit.args.first().map_or(done, |&first| self.get_word(first));
+                self.leave(done, first);
+            }
+            kind => {
+                // Each edge gets a block in which to set its target's parameters.
+                let tested = self.get(data.exit.args[0]);
+                let ways: Vec<_> = data.exit.edges.iter().map(|_| self.b.create_block()).collect();
+                if let ExitKind::Switch(cases) = kind {
+                    let mut switch = Switch::new();
+                    cases.iter().zip(&ways).for_each(|(&case, &way)| switch.set_entry(case.into(), way));
+                    switch.emit(self.b, tested, ways[cases.len()]);
+                } else {
+                    self.b.ins().brif(tested, ways[0], &[], ways[1], &[]);
+                }
+                for (way, edge) in ways.into_iter().zip(&data.exit.edges) {
+                    self.b.seal_block(way);
+                    self.b.switch_to_block(way);
+                    self.follow(node, edge);
+                }
+            }
+        }
+    }
+
+    fn follow(&mut self, from: Node, edge: &Edge) {
+        let args: Vec<_> = edge.args.iter().map(|&arg| self.get(arg)).collect();
+        self.function[edge.to].params.iter().zip(args).for_each(|(&param, arg)| self.set(param, arg));
+        let (block, waiting) =
+            self.nodes.get_mut(&self.paths.follow(from, edge.to)).expect("every path was followed before");
+        self.b.ins().jump(*block, &[]);
+        *waiting -= 1;
+        if *waiting == 0 {
+            self.b.seal_block(*block);
+        }
+    }
+}
