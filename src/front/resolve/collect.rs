@@ -156,6 +156,7 @@ impl Collector<'_> {
                     bound: false,
                     used: Cell::new(false),
                     def: Def::Error,
+                    steps: Vec::new(),
                 }));
                 None
             }

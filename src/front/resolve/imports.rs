@@ -3,6 +3,7 @@
 use super::items::ImportStart;
 use super::load::is_internal;
 use super::*;
+use crate::front::Span;
 use crate::front::syntax::ast::Ident;
 
 struct Binder<'a> {
@@ -56,11 +57,13 @@ impl Binder<'_> {
         }
         let (path, name, start) = (import.ast.path.clone(), import.ast.name, import.start);
         let (public, within) = (import.public, import.within);
-        let found = self.follow(module, &path, start).unwrap_or_else(|error| {
+        let mut steps = Vec::new();
+        let found = self.follow(module, &path, start, &mut steps).unwrap_or_else(|error| {
             self.diagnostics.push(*error);
             [Some(Def::Error); 2]
         });
         let module = &mut self.items.modules[module.index()];
+        module.imports[index].steps = steps;
         for (namespace, def) in [Namespace::Type, Namespace::Value].into_iter().zip(found) {
             if let Some(def) = def {
                 module.imports[index].def = def;
@@ -76,6 +79,7 @@ impl Binder<'_> {
         from: ModuleId,
         path: &[Ident],
         start: ImportStart,
+        steps: &mut Vec<(Span, Def)>,
     ) -> Result<[Option<Def>; 2], Box<Diagnostic>> {
         let (first, rest) = match start {
             ImportStart::Failed => return Ok([Some(Def::Error); 2]),
@@ -98,6 +102,7 @@ impl Binder<'_> {
             }
         };
         let mut found = [Some(first), None];
+        steps.push((path[path.len() - rest.len() - 1].span, first));
         for &name in rest {
             let Some(parent) = found[0] else {
                 return Err(
@@ -110,9 +115,8 @@ impl Binder<'_> {
             let [as_type, as_value] = [Namespace::Type, Namespace::Value]
                 .map(|namespace| self.items.child(from, parent, name, namespace));
             found = [as_type.ok(), as_value.ok()];
-            if found == [None, None] {
-                return Err(self.items.missing_child(from, parent, name).into());
-            }
+            let def = found[0].or(found[1]).ok_or_else(|| self.items.missing_child(from, parent, name))?;
+            steps.push((name.span, def));
         }
         Ok(found)
     }

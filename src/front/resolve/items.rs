@@ -38,6 +38,8 @@ pub struct Module {
     pub path: String,
     pub file: FileId,
     pub is_std: bool,
+    /// The bodies of its functions are empty blocks, to be parsed when they are needed.
+    pub is_outline: bool,
     /// The parser skipped some of it, so a name that seems missing may be there.
     pub damaged: bool,
     pub names: FxHashMap<(Symbol, Namespace), Binding>,
@@ -66,6 +68,8 @@ pub struct Import {
     pub(super) bound: bool,
     pub(super) used: Cell<bool>,
     pub def: Def,
+    /// What the names of its path stand for.
+    pub steps: Vec<(Span, Def)>,
 }
 
 #[derive(Clone, Copy)]
@@ -162,6 +166,10 @@ pub enum Lang {
 }
 
 impl Lang {
+    pub fn is_capability(self) -> bool {
+        matches!(self, Lang::Sys | Lang::Sim | Lang::Tasks | Lang::Capability)
+    }
+
     pub(super) fn of(module: &str, name: &str) -> Option<Lang> {
         let home = module.strip_prefix("std::")?.split("::").next()?;
         Some(match (home, name) {

@@ -17,6 +17,11 @@ pub trait Loader {
         path.to_string()
     }
 
+    /// The path, from its project's root, of the file that has this key.
+    fn path<'a>(&self, key: &'a str) -> &'a str {
+        key
+    }
+
     fn load(&self, key: &str) -> io::Result<SourceText>;
 }
 
@@ -56,6 +61,7 @@ pub fn is_internal(name: &str) -> bool {
 struct Loading<'a> {
     items: &'a mut Items,
     loader: &'a dyn Loader,
+    all_of_std: bool,
     sources: &'a mut Sources,
     diagnostics: &'a mut Vec<Diagnostic>,
     /// By whether it is std's, and its key. `None` if there is no such file.
@@ -72,8 +78,15 @@ pub(super) fn load(
     sources: &mut Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) {
-    let mut loading =
-        Loading { items, loader, sources, diagnostics, by_key: FxHashMap::default(), keys: Vec::new() };
+    let mut loading = Loading {
+        items,
+        loader,
+        all_of_std,
+        sources,
+        diagnostics,
+        by_key: FxHashMap::default(),
+        keys: Vec::new(),
+    };
     for root in roots {
         loading.root(root);
     }
@@ -94,9 +107,9 @@ pub(super) fn load(
 }
 
 impl Loading<'_> {
-    fn root(&mut self, path: &str) {
-        let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
-        match self.file(false, path.to_string(), name) {
+    fn root(&mut self, key: &str) {
+        let path = self.loader.path(key);
+        match self.file(false, key.to_string(), path) {
             Ok(Some(module)) => self.items.roots.push(module),
             failed => {
                 let why = failed.err().map_or("there is no such file".to_string(), |error| error.to_string());
@@ -127,7 +140,9 @@ impl Loading<'_> {
             }
         };
         let module = file.map(|file| {
-            let ast = syntax::parse(self.sources, file, self.diagnostics);
+            let is_outline = is_std && !self.all_of_std;
+            let parse = if is_outline { syntax::parse_outline } else { syntax::parse };
+            let ast = parse(self.sources, file, self.diagnostics);
             let id = ModuleId::new(self.items.modules.len());
             let name = path.strip_suffix(".kl").unwrap_or(path).replace('/', "::");
             if is_std {
@@ -137,6 +152,7 @@ impl Loading<'_> {
                 path: if is_std { format!("std::{name}") } else { name },
                 file,
                 is_std,
+                is_outline,
                 damaged: ast.damaged,
                 names: FxHashMap::default(),
                 inner_names: FxHashMap::default(),

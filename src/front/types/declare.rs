@@ -24,6 +24,7 @@ pub(super) struct Declared {
     aliases: Vec<Guarded<(Generics, Ty)>>,
     pub constants: Vec<Guarded<Option<Constant>>>,
     pub lengths_under_way: RefCell<FxHashSet<Span>>,
+    pub missing: RefCell<FxHashSet<(ModuleId, Symbol)>>,
     /// Bounds on the arguments of written types, which cannot be checked while fields are being read.
     pub unchecked_bounds: RefCell<Vec<UncheckedBound>>,
 }
@@ -38,6 +39,7 @@ impl Declared {
             aliases: vec![Default::default(); items.aliases.len()],
             constants: vec![Default::default(); items.consts.len()],
             lengths_under_way: RefCell::default(),
+            missing: RefCell::default(),
             unchecked_bounds: RefCell::default(),
         }
     }

@@ -18,7 +18,7 @@ pub enum Class {
 
 bit_set! {
     /// What a type holds, or for a type parameter may hold.
-    Facts(u16) {
+    Facts(u8) {
         /// Some instance is not plain.
         MOVES = 1,
         /// No instance is plain.
@@ -29,9 +29,8 @@ bit_set! {
         /// Something other than a reference that must stay in its thread.
         THREAD_BOUND = 16,
         REFERENCE = 32,
-        CAPABILITY = 64,
         /// A part that is still being inferred.
-        UNKNOWN = 128,
+        UNKNOWN = 64,
     }
 }
 
@@ -77,7 +76,7 @@ impl Round<'_> {
             TyKind::Ref(_, mutability, target) => {
                 let target = self.facts(*target, args);
                 match mutability {
-                    Mutability::Shared => Facts::REFERENCE | target.only(Facts::CAPABILITY),
+                    Mutability::Shared => Facts::REFERENCE,
                     Mutability::Mutable => {
                         let exclusive =
                             if target.contains(Facts::MOVES) { Facts::EXCLUSIVE } else { Facts::NONE };
@@ -121,7 +120,7 @@ impl Round<'_> {
         let fields = types.variants(id).iter().flat_map(|variant| &variant.fields).map(|field| field.ty);
         let mut facts = match adt.lang {
             Some(Lang::Ptr | Lang::Slot) => of_args.without(Facts::CLASS | Facts::UNKNOWN),
-            Some(Lang::Pool) => of_args.only(Facts::CAPABILITY) | Facts::THREAD_BOUND,
+            Some(Lang::Pool) => Facts::THREAD_BOUND,
             Some(Lang::Vec | Lang::Box | Lang::String) => of_args | Facts::OWNED,
             Some(Lang::Nursery | Lang::InterruptGuard) => Facts::THREAD_BOUND,
             _ => self.all(fields, Some(args)),
@@ -130,9 +129,6 @@ impl Round<'_> {
             facts |= of_args | Facts::OWNED | Facts::RESOURCE;
         } else if types.has_free_hook(id) {
             facts |= of_args | Facts::OWNED;
-        }
-        if matches!(adt.lang, Some(Lang::Capability | Lang::Sys | Lang::Sim | Lang::Tasks)) {
-            facts |= Facts::CAPABILITY;
         }
         facts
     }

@@ -52,7 +52,9 @@ pub(super) fn for_value(name: &str) -> Option<&'static str> {
         "format" | "sprintf" => "build text with an f-string: `f\"{name} has {count} items\"`",
         "panic" | "unreachable" | "todo" | "unimplemented" => "stop with `trap(\"why\")`",
         "len" => "a length is the field `.len`",
-        "drop" => "an owned value is freed at the end of its scope, or at once by `let _ = value;`",
+        "drop" => {
+            "an owned value is freed at the end of its scope: to free it sooner, declare it in an inner block"
+        }
         "nil" | "null" => "an absent value is `None`",
         "make" | "new" => {
             "collections are made by `Vec::new()` and `Map::new()`, and channels by `sys.chan(cap)`"

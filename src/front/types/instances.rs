@@ -51,7 +51,9 @@ impl Instances {
                 ExprKind::Literal(Value::Fn(callee)) => (&**callee, expr.span),
                 _ => continue,
             };
-            if !callee.types.is_empty() && (!types.is_std(callee.function) || rule_of(types, callee.function).is_some()) {
+            if !callee.types.is_empty()
+                && (!types.is_std(callee.function) || rule_of(types, callee.function).is_some())
+            {
                 let (by, of) = (Generic::Fn(body.function), Generic::Fn(callee.function));
                 self.uses.push(Use { by, of, types: callee.types.clone(), span });
             }
@@ -60,7 +62,10 @@ impl Instances {
 
     pub fn check(mut self, types: &Types) {
         self.check_rules(types);
-        for adt in (0..types.adts.len()).map(AdtId::new).filter(|&adt| !types.module(types.adt(adt).head.module).is_std) {
+        for adt in (0..types.adts.len())
+            .map(AdtId::new)
+            .filter(|&adt| !types.module(types.adt(adt).head.module).is_std)
+        {
             for field in types.variants(adt).iter().flat_map(|variant| &variant.fields) {
                 self.note_field(types, adt, field.ty, field.span);
             }
@@ -71,7 +76,12 @@ impl Instances {
     fn note_field(&mut self, types: &Types, by: AdtId, ty: Ty, span: Span) {
         if types.has_params(ty) {
             if let TyKind::Adt(of, args) = types.kind(ty) {
-                self.uses.push(Use { by: Generic::Adt(by), of: Generic::Adt(*of), types: args.types.clone(), span });
+                self.uses.push(Use {
+                    by: Generic::Adt(by),
+                    of: Generic::Adt(*of),
+                    types: args.types.clone(),
+                    span,
+                });
             }
             types.kind(ty).parts().for_each(|part| self.note_field(types, by, part, span));
         }
@@ -89,10 +99,18 @@ impl Instances {
         while let Some((function, param, rule)) = work.pop() {
             for used in users.get(&function).into_iter().flatten() {
                 let Generic::Fn(caller) = used.by else { continue };
-                let mut pass_on = |index| work.extend(seen.insert((caller, index, rule)).then_some((caller, index, rule)));
+                let mut pass_on =
+                    |index| work.extend(seen.insert((caller, index, rule)).then_some((caller, index, rule)));
                 if let Some(culprit) = types.refused_part(used.types[param], rule, &mut pass_on) {
                     let generics = &types.signature(caller).generics;
-                    types.report(types.refusal(used.types[param], culprit, rule, function, generics, used.span));
+                    types.report(types.refusal(
+                        used.types[param],
+                        culprit,
+                        rule,
+                        function,
+                        generics,
+                        used.span,
+                    ));
                 }
             }
         }
@@ -142,7 +160,11 @@ impl Types {
     fn refused_part(&self, ty: Ty, rule: Rule, pass_on: &mut impl FnMut(usize)) -> Option<Ty> {
         let (mut work, mut seen) = (vec![ty], FxHashSet::default());
         while let Some(part) = work.pop() {
-            let mut add = |inner: Ty| work.extend((self.depth(inner) <= 128 && seen.len() < 100_000 && seen.insert(inner)).then_some(inner));
+            let mut add = |inner: Ty| {
+                work.extend(
+                    (self.depth(inner) <= 128 && seen.len() < 100_000 && seen.insert(inner)).then_some(inner),
+                )
+            };
             match self.kind(part) {
                 TyKind::Param { index, .. } => pass_on(*index as usize),
                 TyKind::Ref(..) | TyKind::Fn(_) if rule == Rule::Decode => return Some(part),
@@ -150,10 +172,14 @@ impl Types {
                 TyKind::Adt(id, args) => {
                     let adt = self.adt(*id);
                     let fields = self.variants(*id).iter().flat_map(|variant| &variant.fields);
-                    let is_opaque = self.module(adt.head.module).is_std && !adt.is_enum && (fields.clone().count() == 0 || fields.clone().any(|field| !field.public));
+                    let is_opaque = self.module(adt.head.module).is_std
+                        && !adt.is_enum
+                        && (fields.clone().count() == 0 || fields.clone().any(|field| !field.public));
                     match adt.lang {
-                        Some(Lang::Capability | Lang::Sys | Lang::Sim | Lang::Tasks) => return Some(part),
-                        Some(Lang::Vec | Lang::String | Lang::Box | Lang::Map | Lang::Set | Lang::Deque) => args.types.iter().copied().for_each(add),
+                        Some(lang) if lang.is_capability() => return Some(part),
+                        Some(Lang::Vec | Lang::String | Lang::Box | Lang::Map | Lang::Set | Lang::Deque) => {
+                            args.types.iter().copied().for_each(add)
+                        }
                         _ if is_opaque && rule == Rule::Decode => return Some(part),
                         _ => fields.for_each(|field| add(self.erase_regions(self.apply(field.ty, args)))),
                     }
@@ -167,20 +193,41 @@ impl Types {
         None
     }
 
-    fn refusal(&self, ty: Ty, culprit: Ty, rule: Rule, callee: FnId, generics: &Generics, span: Span) -> Diagnostic {
+    fn refusal(
+        &self,
+        ty: Ty,
+        culprit: Ty,
+        rule: Rule,
+        callee: FnId,
+        generics: &Generics,
+        span: Span,
+    ) -> Diagnostic {
         let (name, part) = (self.display(ty, generics), self.display(culprit, generics));
         let what = match self.kind(culprit) {
             TyKind::Ref(..) => "a reference",
             TyKind::Fn(_) => "a function",
-            _ if matches!(self.as_lang(culprit), Some((Lang::Capability | Lang::Sys | Lang::Sim | Lang::Tasks, _))) => "a capability",
+            _ if self.as_lang(culprit).is_some_and(|(lang, _)| lang.is_capability()) => "a capability",
             _ => "a type whose insides are std's own",
         };
         let (message, goal, help) = match rule {
-            Rule::Context => (format!("`{name}` cannot be kept in the context"), "`std::context`", "hand capabilities down as parameters"),
-            Rule::Decode => (format!("`{name}` cannot be decoded from JSON"), "`json::decode`", "decode into a type of owned data, and build this one from it"),
+            Rule::Context => (
+                format!("`{name}` cannot be kept in the context"),
+                "`std::context`",
+                "hand capabilities down as parameters",
+            ),
+            Rule::Decode => (
+                format!("`{name}` cannot be decoded from JSON"),
+                "`json::decode`",
+                "decode into a type of owned data, and build this one from it",
+            ),
         };
-        let mut error = Diagnostic::error(if what == "a capability" { 9 } else { 3 }, span, message)
-            .note(if culprit == ty { format!("it is {what}") } else { format!("it holds `{part}`, which is {what}") });
+        let mut error = Diagnostic::error(if what == "a capability" { 9 } else { 3 }, span, message).note(
+            if culprit == ty {
+                format!("it is {what}")
+            } else {
+                format!("it holds `{part}`, which is {what}")
+            },
+        );
         if !self.is_std(callee) {
             error = error.note(format!("`{}` passes the type on to {goal}", self.function(callee).name()));
         }

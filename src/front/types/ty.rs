@@ -158,10 +158,6 @@ macro_rules! bit_set {
                 self.0 & other.0 != 0
             }
 
-            pub fn only(self, other: Self) -> Self {
-                Self(self.0 & other.0)
-            }
-
             pub fn without(self, other: Self) -> Self {
                 Self(self.0 & !other.0)
             }

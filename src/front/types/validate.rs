@@ -10,23 +10,41 @@ const MAX_VALUE_BYTES: u64 = 1 << 30;
 impl Types {
     /// Checks all but the function bodies of some modules.
     pub fn check_items(&self, is_checked: impl Fn(ModuleId) -> bool) {
+        let modules = (0..self.modules.len()).map(ModuleId::new).filter(|&id| is_checked(id));
+        for &(span, def) in modules.flat_map(|id| &self.module(id).imports).flat_map(|import| &import.steps) {
+            self.mention(span, Target::Item(def));
+        }
         let adts = (0..self.adts.len()).map(AdtId::new).filter(|&id| is_checked(self.adt(id).head.module));
         let mut inline = Inline { types: self, params: FxHashMap::default() };
         adts.clone().for_each(|adt| _ = inline.params_of(adt));
         for adt in adts {
             let (ty, name) = (self.adt_self_ty(adt), self.adt(adt).head.name);
             let mut fields = self.variants(adt).iter().flat_map(|variant| &variant.fields);
-            let is_first = fields.all(|field| !matches!(self.kind(field.ty), TyKind::Adt(..)) || self.least_size(field.ty) <= MAX_VALUE_BYTES);
-            self.too_large(ty, name.span, self.adt_generics(adt)).filter(|_| is_first).into_iter().for_each(|error| self.report(error));
+            let is_first = fields.all(|field| {
+                !matches!(self.kind(field.ty), TyKind::Adt(..))
+                    || self.least_size(field.ty) <= MAX_VALUE_BYTES
+            });
+            self.too_large(ty, name.span, self.adt_generics(adt))
+                .filter(|_| is_first)
+                .into_iter()
+                .for_each(|error| self.report(error));
         }
-        for (index, alias) in self.aliases.iter().enumerate().filter(|(_, alias)| is_checked(alias.head.module)) {
+        for (index, alias) in
+            self.aliases.iter().enumerate().filter(|(_, alias)| is_checked(alias.head.module))
+        {
             self.alias(AliasId::new(index), alias.head.name.span);
         }
-        for (index, constant) in self.consts.iter().enumerate().filter(|(_, constant)| is_checked(constant.head.module)) {
+        for (index, constant) in
+            self.consts.iter().enumerate().filter(|(_, constant)| is_checked(constant.head.module))
+        {
             self.constant(ConstId::new(index), constant.head.name.span);
         }
-        (0..self.impls.len()).filter(|&index| is_checked(self.impls[index].module)).for_each(|index| self.check_impl(ImplId::new(index)));
-        self.function_ids().filter(|&id| is_checked(self.function(id).head.module)).for_each(|id| self.check_signature(id));
+        (0..self.impls.len())
+            .filter(|&index| is_checked(self.impls[index].module))
+            .for_each(|index| self.check_impl(ImplId::new(index)));
+        self.function_ids()
+            .filter(|&id| is_checked(self.function(id).head.module))
+            .for_each(|id| self.check_signature(id));
         self.roots.iter().filter_map(|&root| self.main_of(root)).for_each(|main| self.check_main(main));
         for (ty, bounds, span, adt, generics) in self.declared.unchecked_bounds.take() {
             if !self.satisfies(ty, bounds) {
@@ -38,8 +56,14 @@ impl Types {
     fn check_impl(&self, id: ImplId) {
         let (scope, ty) = (self.impl_scope(id), self.impl_ty(id));
         for (name, meaning) in &scope.names {
-            if matches!(meaning, written::Meaning::Type(param) if !self.holds(ty, *param)) && !self.mentions(ty).contains(Mentions::ERROR) {
-                let error = Diagnostic::error(3, name.span, format!("`{}` is not part of the type of this `impl`", name.name));
+            if matches!(meaning, written::Meaning::Type(param) if !self.holds(ty, *param))
+                && !self.mentions(ty).contains(Mentions::ERROR)
+            {
+                let error = Diagnostic::error(
+                    3,
+                    name.span,
+                    format!("`{}` is not part of the type of this `impl`", name.name),
+                );
                 self.report(error.help("declare it on the methods that use it"));
             }
         }
@@ -53,8 +77,15 @@ impl Types {
     fn check_signature(&self, id: FnId) {
         let (function, signature) = (self.function(id), self.signature(id));
         let ast = &function.ast;
-        if function.test.is_some() && !matches!(signature.params[..], [] | [Ty::ERROR]) && !self.is_only(&signature.params, Lang::Sim) {
-            let error = Diagnostic::error(14, ast.params.first().map_or(ast.name.span, |param| param.ty.span), "a test takes a `Sim` or nothing");
+        if function.test.is_some()
+            && !matches!(signature.params[..], [] | [Ty::ERROR])
+            && !self.is_only(&signature.params, Lang::Sim)
+        {
+            let error = Diagnostic::error(
+                14,
+                ast.params.first().map_or(ast.name.span, |param| param.ty.span),
+                "a test takes a `Sim` or nothing",
+            );
             self.report(error.help("`sim.sys()` gives a `Sys` in the simulated world"));
         }
         if self.is_show(id) && !self.is_std(id) {
@@ -80,8 +111,13 @@ impl Types {
             (generic.span, "`main` takes no generic parameters")
         } else if !signature.params.is_empty() && !self.is_only(&signature.params, Lang::Sys) {
             (ast.name.span, "`main` takes a `Sys` or nothing")
-        } else if !matches!(signature.result, Ty::UNIT | Ty::U8 | Ty::NEVER) && !self.is_unit_result(signature.result) {
-            (ast.result.as_ref().map_or(ast.name.span, |ty| ty.span), "`main` returns `()`, `u8` or `Result[(), Error]`")
+        } else if !matches!(signature.result, Ty::UNIT | Ty::U8 | Ty::NEVER)
+            && !self.is_unit_result(signature.result)
+        {
+            (
+                ast.result.as_ref().map_or(ast.name.span, |ty| ty.span),
+                "`main` returns `()`, `u8` or `Result[(), Error]`",
+            )
         } else {
             return;
         };
@@ -103,17 +139,30 @@ impl Types {
             });
         if !is_general {
             let message = format!("`show` must exist for every instance of `{}`", self.adt(*adt).name());
-            self.report(Diagnostic::error(4, ast.name.span, message).help("put it in an `impl` with the type's own parameters and no further bounds"));
-        } else if !Effects::HEAP.contains(signature.row.effects) || signature.row.params != 0 || !signature.arenas.is_empty() {
+            self.report(
+                Diagnostic::error(4, ast.name.span, message)
+                    .help("put it in an `impl` with the type's own parameters and no further bounds"),
+            );
+        } else if !Effects::HEAP.contains(signature.row.effects)
+            || signature.row.params != 0
+            || !signature.arenas.is_empty()
+        {
             let span = ast.row.as_ref().map_or(ast.name.span, |row| row.span);
-            self.report(Diagnostic::error(4, span, "`show` may have no effect but `alloc(heap)`").note("any f-string may call it"));
+            self.report(
+                Diagnostic::error(4, span, "`show` may have no effect but `alloc(heap)`")
+                    .note("any f-string may call it"),
+            );
         }
     }
 
     pub(super) fn too_large(&self, ty: Ty, span: Span, generics: &Generics) -> Option<Diagnostic> {
         (self.least_size(ty) > MAX_VALUE_BYTES).then(|| {
-            Diagnostic::error(15, span, format!("a value of `{}` would take more than 1 GiB", self.display(ty, generics)))
-                .help("keep large data in a `Vec`")
+            Diagnostic::error(
+                15,
+                span,
+                format!("a value of `{}` would take more than 1 GiB", self.display(ty, generics)),
+            )
+            .help("keep large data in a `Vec`")
         })
     }
 
@@ -122,7 +171,9 @@ impl Types {
         if let Some(&Some(size)) = self.least_sizes.borrow().get(ty.index()) {
             return size;
         }
-        let sum = |types: &[Ty]| types.iter().fold(0u64, |sum, &part| sum.saturating_add(deep(|| self.least_size(part))));
+        let sum = |types: &[Ty]| {
+            types.iter().fold(0u64, |sum, &part| sum.saturating_add(deep(|| self.least_size(part))))
+        };
         let size = match self.kind(ty) {
             _ if self.is_unsound.get() => 0,
             TyKind::Bool => 1,
@@ -131,10 +182,15 @@ impl Types {
             TyKind::Float(_) | TyKind::Ref(..) | TyKind::Fn(_) => 8,
             TyKind::Array(item, len) => sum(&[*item]).saturating_mul(*len),
             TyKind::Tuple(items) => sum(items),
-            TyKind::Adt(adt, args) if args.types.is_empty() && self.module(self.adt(*adt).head.module).is_std => 1,
-            TyKind::Adt(adt, _) => {
-                (0..self.variants(*adt).len() as u32).map(|variant| sum(&self.field_types(ty, variant))).max().unwrap_or(0)
+            TyKind::Adt(adt, args)
+                if args.types.is_empty() && self.module(self.adt(*adt).head.module).is_std =>
+            {
+                1
             }
+            TyKind::Adt(adt, _) => (0..self.variants(*adt).len() as u32)
+                .map(|variant| sum(&self.field_types(ty, variant)))
+                .max()
+                .unwrap_or(0),
             _ => 0,
         };
         let mut sizes = self.least_sizes.borrow_mut();
@@ -164,8 +220,12 @@ impl Inline<'_> {
                 let name = self.types.adt(again).name();
                 self.types.is_unsound.set(true);
                 self.types.report(
-                    Diagnostic::error(3, field.span, format!("`{name}` holds itself, so it would have no end"))
-                        .help(format!("go through a `Box`, a collection or a reference, as in `Box[{name}]`")),
+                    Diagnostic::error(
+                        3,
+                        field.span,
+                        format!("`{name}` holds itself, so it would have no end"),
+                    )
+                    .help(format!("go through a `Box`, a collection or a reference, as in `Box[{name}]`")),
                 );
                 break;
             }
@@ -178,10 +238,17 @@ impl Inline<'_> {
     fn walk(&mut self, ty: Ty, held: &mut [bool]) -> Option<AdtId> {
         match self.types.kind(ty) {
             TyKind::Param { index, .. } => held[*index as usize] = true,
-            kind @ (TyKind::Array(..) | TyKind::Tuple(_)) => return kind.parts().find_map(|part| self.walk(part, held)),
+            kind @ (TyKind::Array(..) | TyKind::Tuple(_)) => {
+                return kind.parts().find_map(|part| self.walk(part, held));
+            }
             TyKind::Adt(adt, args) => {
                 let Some(inline) = self.params_of(*adt) else { return Some(*adt) };
-                return args.types.iter().zip(inline).filter(|(_, inline)| *inline).find_map(|(&arg, _)| self.walk(arg, held));
+                return args
+                    .types
+                    .iter()
+                    .zip(inline)
+                    .filter(|(_, inline)| *inline)
+                    .find_map(|(&arg, _)| self.walk(arg, held));
             }
             _ => {}
         }

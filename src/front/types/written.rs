@@ -263,16 +263,17 @@ impl<'a> Reader<'a> {
 
     fn path_ty(&mut self, segments: &[ast::Segment]) -> Ty {
         let last = &segments[segments.len() - 1];
-        match self.prefix(segments) {
+        match self.prefix(segments, false) {
             Prefix::Ty(ty) => ty,
             Prefix::Def(def) => self.instance(def, last.name, &last.args),
         }
     }
 
     /// Resolves names of modules and types. A `Def` has not yet been given the last segment's arguments.
-    pub fn prefix(&mut self, segments: &[ast::Segment]) -> Prefix {
+    /// `has_more` tells whether the path goes on after them.
+    pub fn prefix(&mut self, segments: &[ast::Segment], has_more: bool) -> Prefix {
         let types = self.types;
-        let mut found = self.first(&segments[0], segments.len() > 1);
+        let mut found = self.first(&segments[0], has_more || segments.len() > 1);
         for pair in segments.windows(2) {
             let name = pair[1].name;
             let def = match found {
@@ -331,7 +332,7 @@ impl<'a> Reader<'a> {
             types.mention(name.span, Target::Item(def));
             return Prefix::Def(def);
         }
-        if !types.module(self.scope.module).damaged {
+        if types.is_newly_missing(self.scope.module, name.name) {
             self.fail(self.unknown_type(name, has_more));
         }
         Prefix::Def(Def::Error)
@@ -490,6 +491,13 @@ fn unknown_effect(effect: &ast::Effect) -> Diagnostic {
 }
 
 impl Types {
+    /// Whether a name that a module lacks is worth an error. One missing `use` or item is one mistake.
+    pub(super) fn is_newly_missing(&self, module: ModuleId, name: Symbol) -> bool {
+        let is_generic = name.len() == 1 || name == "Self";
+        !self.module(module).damaged
+            && (is_generic || self.declared.missing.borrow_mut().insert((module, name)))
+    }
+
     pub(super) fn suggest_import(&self, error: Diagnostic, module: ModuleId, path: &str) -> Diagnostic {
         let module = self.module(module);
         let text = &self.sources[module.file].text;

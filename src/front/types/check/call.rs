@@ -93,9 +93,7 @@ impl Checker<'_> {
             self.lookup_key(call, &mut instance);
         }
         for (index, (&ty, param)) in (0..).zip(instance.types.iter().zip(&generics.types)) {
-            if param.bounds != Bounds::NONE
-                || !self.in_std && !is_lookup && index >= signature.impl_types as u32
-            {
+            if param.bounds != Bounds::NONE {
                 self.need(ty, param.bounds, call.name, Why::Param(call.function, index));
             }
         }
@@ -104,8 +102,7 @@ impl Checker<'_> {
 
     /// A map's or a set's `Q` is its key as it is looked up: `str` for a `String`, `[T]` for a `Vec[T]`.
     fn lookup_key(&mut self, call: &Call, instance: &mut Instance) {
-        let &[key, .., query] = &instance.types[..] else { return };
-        let key = self.settled(key);
+        let key = self.settled(instance.types[0]);
         if let ([arg], Some(_), true) = (call.args, call.receiver, self.is_unknown(key)) {
             let given = self.expr(arg, None);
             instance.first = Some(given);
@@ -124,7 +121,10 @@ impl Checker<'_> {
             }
         }
         let view = self.view_ty(key).filter(|_| self.as_lang(key).is_some());
-        self.demand(call.name, query, view.unwrap_or(key));
+        if let Some(query) = instance.types.last_mut() {
+            self.infer.mark_unreached(*query);
+            *query = view.unwrap_or(key);
+        }
     }
 
     fn explicit_arguments(&mut self, call: &Call, brackets: &ast::Brackets, instance: &mut Instance) {
@@ -201,7 +201,6 @@ impl Checker<'_> {
             self.perform(row, call.name, Cause::Call(call.function));
         }
         if !fits {
-            result_is_unknowable(self, &instance.types);
             return self.node(ExprKind::Error, result, call.span);
         }
         let callee = Callee { function: call.function, types: instance.types };
@@ -435,15 +434,6 @@ impl Checker<'_> {
             *ty = self.types.map_free_regions(*ty, bind);
         }
         self.types.intern(TyKind::Fn(function))
-    }
-}
-
-/// After a failed call, what its arguments would have told is not asked for.
-fn result_is_unknowable(checker: &mut Checker, types: &[Ty]) {
-    for &ty in types {
-        if checker.is_unknown(ty) {
-            checker.infer.unify(ty, Ty::ERROR, Span::default());
-        }
     }
 }
 

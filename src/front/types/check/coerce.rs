@@ -56,7 +56,8 @@ impl Checker<'_> {
         if !matches!(self.kind(join.ty()), TyKind::Ref(..) | TyKind::Fn(_)) {
             return false;
         }
-        let retyped: Option<Vec<_>> = join.branches.iter().map(|&branch| self.try_coerce(branch, to)).collect();
+        let retyped: Option<Vec<_>> =
+            join.branches.iter().map(|&branch| self.try_coerce(branch, to)).collect();
         retyped.map(|branches| (join.branches, join.ty) = (branches, Some(to))).is_some()
     }
 
@@ -80,7 +81,11 @@ impl Checker<'_> {
     pub(super) fn demand(&mut self, span: Span, found: Ty, wanted: Ty) -> bool {
         let fits = self.infer.unify(found, wanted, span);
         if !fits {
-            let error = Diagnostic::error(3, span, format!("expected `{}`, found `{}`", self.show(wanted), self.show(found)));
+            let error = Diagnostic::error(
+                3,
+                span,
+                format!("expected `{}`, found `{}`", self.show(wanted), self.show(found)),
+            );
             self.fail_mismatch(found, wanted, error);
         }
         fits
@@ -141,7 +146,11 @@ impl Checker<'_> {
         let mut place = match *self.kind(from) {
             TyKind::Ref(_, own, _) if own < mutability => return None,
             TyKind::Ref(_, own, pointee) if self.infer.unify(pointee, target, span) => {
-                if own == Mutability::Shared || (own == mutability && !self.is_place(value)) {
+                // Only an exclusive reference that is held somewhere needs lending anew.
+                let is_held = own == Mutability::Mutable
+                    && self.is_place(value)
+                    && self.infer.is_plain(from) != Some(true);
+                if own == mutability && !is_held {
                     return Some(value);
                 }
                 let place = self.deref(value)?;
@@ -149,7 +158,10 @@ impl Checker<'_> {
             }
             TyKind::Ref(..) => self.deref(value)?,
             TyKind::Var(_) | TyKind::Error => {
-                return self.infer.unify(from, self.types.reference(mutability, target), span).then_some(value);
+                return self
+                    .infer
+                    .unify(from, self.types.reference(mutability, target), span)
+                    .then_some(value);
             }
             _ if mutability == Mutability::Shared && self.is_unsized(target) => value,
             _ => return None,
@@ -187,7 +199,9 @@ impl Checker<'_> {
     /// The item of an array, a slice or a `Vec`.
     pub(super) fn item_ty(&self, ty: Ty) -> Option<Ty> {
         match (self.kind(ty), self.as_lang(ty)) {
-            (&TyKind::Array(item, _) | &TyKind::Slice(item), _) | (_, Some((Lang::Vec, &[item]))) => Some(item),
+            (&TyKind::Array(item, _) | &TyKind::Slice(item), _) | (_, Some((Lang::Vec, &[item]))) => {
+                Some(item)
+            }
             _ => None,
         }
     }
@@ -213,14 +227,16 @@ impl Checker<'_> {
     }
 
     pub(super) fn is_float(&self, ty: Ty) -> bool {
-        self.infer.unknown(ty) == Some(Sort::Float) || self.types.satisfies(self.infer.shallow(ty), Bounds::FLOAT)
+        self.infer.unknown(ty) == Some(Sort::Float)
+            || self.types.satisfies(self.infer.shallow(ty), Bounds::FLOAT)
     }
 
     pub(super) fn mismatch(&mut self, span: Span, found: Ty, wanted: Ty) -> Diagnostic {
         let (found_name, wanted_name) = (self.show(found), self.show(wanted));
         let error = Diagnostic::error(3, span, format!("expected `{wanted_name}`, found `{found_name}`"));
         let value = self.quote(span);
-        let is_simple = !value.contains(' ') || value.ends_with([')', '"', ']']) && !value.starts_with(['&', '*', '-']);
+        let is_simple =
+            !value.contains(' ') || value.ends_with([')', '"', ']']) && !value.starts_with(['&', '*', '-']);
         let operand = if is_simple { value.to_string() } else { format!("({value})") };
         let types = self.types;
         let payload = |ty| match types.as_lang(ty) {
@@ -241,11 +257,13 @@ impl Checker<'_> {
                 }
                 format!("lend it: `&mut {operand}`")
             }
-            (&TyKind::Ref(_, _, target), ..) if self.infer.could_unify(target, wanted) => match self.infer.is_plain(target) {
-                _ if value.starts_with('&') => "remove the `&`".to_string(),
-                Some(false) => format!("it is only lent here; `{operand}.clone()` makes a copy to own"),
-                _ => format!("copy what it points to: `*{operand}`"),
-            },
+            (&TyKind::Ref(_, _, target), ..) if self.infer.could_unify(target, wanted) => {
+                match self.infer.is_plain(target) {
+                    _ if value.starts_with('&') => "remove the `&`".to_string(),
+                    Some(false) => format!("it is only lent here; `{operand}.clone()` makes a copy to own"),
+                    _ => format!("copy what it points to: `*{operand}`"),
+                }
+            }
             (.., Some((lang, inner))) if self.infer.could_unify(found, inner) => match lang {
                 Lang::Option => format!("wrap it: `Some({value})`"),
                 Lang::Result => format!("wrap it: `Ok({value})`"),
@@ -255,12 +273,19 @@ impl Checker<'_> {
                 Lang::Box => format!("take it out of its box: `*{operand}`"),
                 _ => "take the value out with `?`, a `match` or `.unwrap()`".to_string(),
             },
-            (TyKind::Fn(function), ..) if self.infer.could_unify(function.result, wanted) => format!("call it: `{operand}(…)`"),
-            (TyKind::Array(..), ..) if self.is_lang(wanted, Lang::Vec) => format!("make a `Vec`: `Vec::from({value})`"),
+            (TyKind::Fn(function), ..) if self.infer.could_unify(function.result, wanted) => {
+                format!("call it: `{operand}(…)`")
+            }
+            (TyKind::Array(..), ..) if self.is_lang(wanted, Lang::Vec) => {
+                format!("make a `Vec`: `Vec::from({value})`")
+            }
             (&TyKind::Ref(_, _, Ty::STR), ..) if self.is_lang(wanted, Lang::String) => {
                 format!("make an owned copy: `{operand}.to_string()`")
             }
-            _ if self.infer.unknown(found) == Some(Sort::Int) && self.is_float(wanted) && value.parse::<u64>().is_ok() => {
+            _ if self.infer.unknown(found) == Some(Sort::Int)
+                && self.is_float(wanted)
+                && value.parse::<u64>().is_ok() =>
+            {
                 format!("write a float: `{value}.0`")
             }
             _ if self.is_number(found) && self.is_number(wanted) && self.infer.unknown(wanted).is_none() => {
@@ -268,8 +293,12 @@ impl Checker<'_> {
             }
             _ if wanted == Ty::BOOL && self.is_number(found) => format!("compare it: `{operand} != 0`"),
             _ if wanted == Ty::UNIT => "end it with `;` if its value is not wanted".to_string(),
-            _ if found_name == wanted_name => return error.note("these are two types of one name, from different modules"),
-            (TyKind::Var(_), ..) | (_, TyKind::Var(_), ..) if self.is_unknown(found) || self.is_unknown(wanted) => {
+            _ if found_name == wanted_name => {
+                return error.note("these are two types of one name, from different modules");
+            }
+            (TyKind::Var(_), ..) | (_, TyKind::Var(_), ..)
+                if self.is_unknown(found) || self.is_unknown(wanted) =>
+            {
                 "the type would hold itself; a recursive type is a struct or an enum".to_string()
             }
             _ => return error,

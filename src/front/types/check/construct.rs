@@ -24,7 +24,10 @@ impl<'a> Checker<'a> {
     pub(super) fn shape_named(&mut self, path: &ast::Path) -> Option<Shape<'a>> {
         let (last, before) = path.segments.split_last()?;
         let is_variant = match before {
-            [] => matches!(self.types.lookup(self.scope.module, last.name, Namespace::Value), Some(Def::Variant(..))),
+            [] => matches!(
+                self.types.lookup(self.scope.module, last.name, Namespace::Value),
+                Some(Def::Variant(..))
+            ),
             [.., owner] => owner.name.name.is_capitalised(),
         };
         let ty = if is_variant {
@@ -34,12 +37,13 @@ impl<'a> Checker<'a> {
                 _ => Ty::UNIT,
             }
         } else {
-            self.reading(|reader| match reader.prefix(&path.segments) {
+            self.reading(|reader| match reader.prefix(&path.segments, false) {
                 Prefix::Def(def) => reader.instance(def, last.name, &last.args),
                 Prefix::Ty(ty) => ty,
             })
         };
-        let shape = self.shape(self.types.erase_regions(ty), 0).filter(|shape| !self.types.adt(shape.adt).is_enum);
+        let shape =
+            self.shape(self.types.erase_regions(ty), 0).filter(|shape| !self.types.adt(shape.adt).is_enum);
         if shape.is_none() {
             let message = format!("`{}` is not a struct or a variant", self.quote(path.span));
             self.fail_for(ty, Diagnostic::error(1, path.span, message));
@@ -69,7 +73,8 @@ impl<'a> Checker<'a> {
         let refused = adt.is_resource && !self.sees(adt.head.module, false);
         if refused {
             let home = &self.types.module(adt.head.module).path;
-            let error = Diagnostic::error(2, span, format!("only `{home}` may {verb} the resource `{}`", adt.name()));
+            let error =
+                Diagnostic::error(2, span, format!("only `{home}` may {verb} the resource `{}`", adt.name()));
             self.report(error.help(format!("use a function that `{home}` offers for it")));
         }
         refused
@@ -81,14 +86,17 @@ impl<'a> Checker<'a> {
         }
         let adt = self.types.adt(shape.adt);
         let home = self.types.module(adt.head.module);
-        self.report(if matches!(adt.lang, Some(Lang::Capability | Lang::Sys | Lang::Sim | Lang::Tasks)) {
+        self.report(if adt.lang.is_some_and(Lang::is_capability) {
             Diagnostic::error(9, span, format!("the capability `{}` cannot be built", adt.name()))
                 .help("take it as a parameter, handed down from the `Sys` that `main` gets")
         } else {
-            let message = format!("`{}` has private fields, so only `{}` may build one", adt.name(), home.path);
+            let message =
+                format!("`{}` has private fields, so only `{}` may build one", adt.name(), home.path);
             let error = Diagnostic::error(1, span, message);
             match shape.variant.fields.iter().find(|field| !field.public).filter(|_| !home.is_std) {
-                Some(field) => error.label(field.span, "declared here without `pub`").help("mark its fields `pub`, or call a function that builds it"),
+                Some(field) => error
+                    .label(field.span, "declared here without `pub`")
+                    .help("mark its fields `pub`, or call a function that builds it"),
                 None => error.help("call a function that builds it"),
             }
         });
@@ -96,24 +104,40 @@ impl<'a> Checker<'a> {
     }
 
     /// The place of a field that a literal or a pattern names. `seen` holds those that came before.
-    pub(super) fn written_field(&mut self, shape: Shape, name: Ident, guess: usize, seen: &mut [bool]) -> Option<u32> {
+    pub(super) fn written_field(
+        &mut self,
+        shape: Shape,
+        name: Ident,
+        guess: usize,
+        seen: &mut [bool],
+    ) -> Option<u32> {
         let fields = &shape.variant.fields;
         let is_it = |field: &Field| field.name == name.name;
         let owner = self.types.adt(shape.adt).head.module;
-        let found = if fields.get(guess).is_some_and(is_it) { Some(guess) } else { fields.iter().position(is_it) };
+        let found =
+            if fields.get(guess).is_some_and(is_it) { Some(guess) } else { fields.iter().position(is_it) };
         let error = match found {
             Some(index) if std::mem::replace(&mut seen[index], true) => {
                 Diagnostic::error(1, name.span, format!("the field `{}` is named twice", name.name))
             }
-            Some(index) if !self.sees(owner, fields[index].public) => self.types.private(name, "field", owner, fields[index].span),
+            Some(index) if !self.sees(owner, fields[index].public) => {
+                self.types.private(name, "field", owner, fields[index].span)
+            }
             Some(index) => {
                 let index = index as u32;
                 self.types.mention(name.span, Target::Field { adt: shape.adt, variant: shape.index, index });
                 return Some(index);
             }
             None => {
-                let error = Diagnostic::error(1, name.span, format!("`{}` has no field `{}`", self.shape_name(shape), name.name));
-                let unseen = fields.iter().zip(&*seen).filter(|(field, seen)| !**seen && self.sees(owner, field.public));
+                let error = Diagnostic::error(
+                    1,
+                    name.span,
+                    format!("`{}` has no field `{}`", self.shape_name(shape), name.name),
+                );
+                let unseen = fields
+                    .iter()
+                    .zip(&*seen)
+                    .filter(|(field, seen)| !**seen && self.sees(owner, field.public));
                 match nearest(&name.name, unseen.map(|(field, _)| field.name.as_str())) {
                     Some(near) => error.suggest(name.span, near),
                     None => error.note(self.how_written(shape)),
@@ -141,10 +165,16 @@ impl<'a> Checker<'a> {
     pub(super) fn missing_fields(shape: Shape, seen: &[bool]) -> Option<String> {
         let missing = shape.variant.fields.iter().zip(seen).filter(|(_, seen)| !**seen);
         let names: Vec<String> = missing.map(|(field, _)| format!("`{}`", field.name)).collect();
-        (!names.is_empty()).then(|| format!("the field{} {}", if names.len() == 1 { "" } else { "s" }, names.join(", ")))
+        (!names.is_empty())
+            .then(|| format!("the field{} {}", if names.len() == 1 { "" } else { "s" }, names.join(", ")))
     }
 
-    pub(super) fn struct_literal(&mut self, literal: &ast::StructLiteral, expected: Option<Ty>, span: Span) -> ExprId {
+    pub(super) fn struct_literal(
+        &mut self,
+        literal: &ast::StructLiteral,
+        expected: Option<Ty>,
+        span: Span,
+    ) -> ExprId {
         let shape = self.shape_named(&literal.path);
         let Some(shape) = shape.filter(|&shape| !self.refuse_building(shape, literal.path.span)) else {
             let values = literal.fields.iter().map(|field| &field.value).chain(&literal.base);
@@ -165,18 +195,33 @@ impl<'a> Checker<'a> {
         }
         let base = literal.base.as_ref().map(|base| self.expr_as(base, shape.ty));
         if let Some(base) = base.filter(|_| self.types.adt(shape.adt).is_enum) {
-            self.report(Diagnostic::error(3, self.span_of(base), "only a struct takes its other fields from `..base`"));
+            self.report(Diagnostic::error(
+                3,
+                self.span_of(base),
+                "only a struct takes its other fields from `..base`",
+            ));
         }
         let all_known = fields.len() == literal.fields.len();
         if let Some(missing) = Self::missing_fields(shape, &seen).filter(|_| base.is_none() && all_known) {
-            let error = Diagnostic::error(3, literal.path.span, format!("this `{}` lacks {missing}", self.shape_name(shape)));
+            let error = Diagnostic::error(
+                3,
+                literal.path.span,
+                format!("this `{}` lacks {missing}", self.shape_name(shape)),
+            );
             self.report(error.help("every field needs a value: there are no defaults"));
         }
         self.node(ExprKind::Construct { variant: shape.index, fields, base }, shape.ty, span)
     }
 
     /// A variant by itself, or with `args` in parentheses.
-    pub(super) fn variant_value(&mut self, ty: Ty, variant: u32, args: Option<&[ast::Expr]>, expected: Option<Ty>, span: Span) -> ExprId {
+    pub(super) fn variant_value(
+        &mut self,
+        ty: Ty,
+        variant: u32,
+        args: Option<&[ast::Expr]>,
+        expected: Option<Ty>,
+        span: Span,
+    ) -> ExprId {
         let shape = self.shape(ty, variant);
         let written = if args.is_some() { Form::Tuple } else { Form::Unit };
         let args = args.unwrap_or_default();
@@ -186,7 +231,8 @@ impl<'a> Checker<'a> {
         };
         if shape.variant.form != written || shape.variant.fields.len() != args.len() {
             self.skip(args);
-            let message = format!("`{}` holds {}", self.shape_name(shape), count(shape.variant.fields.len(), "value"));
+            let message =
+                format!("`{}` holds {}", self.shape_name(shape), count(shape.variant.fields.len(), "value"));
             let mut error = Diagnostic::error(3, span, message).help(self.how_written(shape));
             if written == Form::Unit && expected.is_some_and(|ty| matches!(self.kind(ty), TyKind::Fn(_))) {
                 error = error.note("a variant is not a function value: wrap it in a function");

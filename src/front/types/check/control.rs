@@ -21,7 +21,11 @@ pub(super) enum Enclosure {
 
 impl Checker<'_> {
     /// Runs `inside` within a new loop or block.
-    pub(super) fn enclosed<T>(&mut self, kind: Enclosure, inside: impl FnOnce(&mut Self, ScopeId) -> T) -> (T, Enclosing) {
+    pub(super) fn enclosed<T>(
+        &mut self,
+        kind: Enclosure,
+        inside: impl FnOnce(&mut Self, ScopeId) -> T,
+    ) -> (T, Enclosing) {
         let scope = ScopeId::new(self.scope_count);
         self.scope_count += 1;
         self.enclosing.push(Enclosing { scope, kind });
@@ -52,7 +56,9 @@ impl Checker<'_> {
             (Some(Ty::NEVER), _) => Ty::NEVER,
             (Some(own), _) => expected.unwrap_or(own),
             (None, _) if self.diverges => Ty::NEVER,
-            (None, Some(ty)) if !self.infer.unify(Ty::UNIT, ty, block.span) => self.missing_value(block, stmts.last(), ty),
+            (None, Some(ty)) if !self.infer.unify(Ty::UNIT, ty, block.span) => {
+                self.missing_value(block, stmts.last(), ty)
+            }
             (None, _) => Ty::UNIT,
         };
         self.diverges |= before;
@@ -68,10 +74,16 @@ impl Checker<'_> {
             }
             if self.infer.could_unify(self.ty_of(last), wanted) {
                 error.span = written.span;
-                error = error.help("remove the `;` to make this the block's value").fix("Remove the `;`", written.span.last(), "");
+                error = error.help("remove the `;` to make this the block's value").fix(
+                    "Remove the `;`",
+                    written.span.last(),
+                    "",
+                );
             }
         }
-        if error.helps.is_empty() && matches!(self.as_lang(wanted), Some((Lang::Result, &[value, _])) if self.infer.shallow(value) == Ty::UNIT) {
+        if error.helps.is_empty()
+            && matches!(self.as_lang(wanted), Some((Lang::Result, &[value, _])) if self.infer.shallow(value) == Ty::UNIT)
+        {
             error = error.help("end it with `Ok(())`");
         }
         self.fail_for(wanted, error);
@@ -81,8 +93,12 @@ impl Checker<'_> {
     fn stmt(&mut self, stmt: &ast::Stmt) -> Option<Stmt> {
         Some(match &stmt.kind {
             ast::StmtKind::Let(written) => self.let_stmt(written, stmt.span),
-            ast::StmtKind::Expr { expr, semicolon: false } => Stmt::Expr(self.expr_as(expr, Ty::UNIT)),
-            ast::StmtKind::Expr { expr, semicolon: true } => {
+            ast::StmtKind::Expr { expr, semicolon: false }
+                if !matches!(expr.kind, ast::ExprKind::Nursery { .. } | ast::ExprKind::Within { .. }) =>
+            {
+                Stmt::Expr(self.expr_as(expr, Ty::UNIT))
+            }
+            ast::StmtKind::Expr { expr, .. } => {
                 let value = self.expr(expr, None);
                 if self.is_lang(self.ty_of(value), Lang::Result) {
                     self.report(
@@ -92,9 +108,10 @@ impl Checker<'_> {
                 }
                 Stmt::Expr(value)
             }
-            ast::StmtKind::Defer(action) => {
-                Stmt::Defer { action: self.maybe_skipped(|checker| checker.block(action, None)), span: stmt.span }
-            }
+            ast::StmtKind::Defer(action) => Stmt::Defer {
+                action: self.maybe_skipped(|checker| checker.block(action, None)),
+                span: stmt.span,
+            },
             ast::StmtKind::Item(_) => return None,
         })
     }
@@ -117,7 +134,10 @@ impl Checker<'_> {
             let otherwise = self.maybe_skipped(|checker| checker.block(block, None));
             if self.ty_of(otherwise) != Ty::NEVER {
                 let error = Diagnostic::error(3, block.span, "the `else` of a `let` must not reach its end");
-                self.fail_for(self.ty_of(otherwise), error.help("leave by `return`, `break`, `continue` or `trap(…)`"));
+                self.fail_for(
+                    self.ty_of(otherwise),
+                    error.help("leave by `return`, `break`, `continue` or `trap(…)`"),
+                );
             }
             otherwise
         });
@@ -125,7 +145,9 @@ impl Checker<'_> {
         let pat = self.pattern(&written.pattern, ty, None, &mut bindings);
         self.open(bindings);
         match self.pats[pat.index()].kind {
-            PatKind::Bind { local, by_ref: None, inner: None } => self.locals[local.index()].declared = declared,
+            PatKind::Bind { local, by_ref: None, inner: None } => {
+                self.locals[local.index()].declared = declared
+            }
             _ if otherwise.is_none() => self.last_checks.push(LastCheck::Irrefutable(pat, "a `let`")),
             _ => {}
         }
@@ -140,17 +162,15 @@ impl Checker<'_> {
         self.node(ExprKind::Let { pat, value }, Ty::BOOL, span)
     }
 
-    pub(super) fn condition(&mut self, condition: &ast::Expr) -> ExprId {
-        if let ast::ExprKind::Assign { op: None, place, value } = &condition.kind {
-            self.skip(&[(**place).clone(), (**value).clone()]);
-            let error = Diagnostic::error(3, condition.span, "expected a condition, found an assignment");
-            return self.fail(error.help("compare with `==`"));
-        }
-        self.expr_as(condition, Ty::BOOL)
-    }
-
-    pub(super) fn if_chain(&mut self, branches: &[ast::Branch], otherwise: Option<&ast::Block>, expected: Option<Ty>, span: Span) -> ExprId {
-        let lacks_else = otherwise.is_none() && expected.is_some_and(|ty| !self.infer.could_unify(ty, Ty::UNIT));
+    pub(super) fn if_chain(
+        &mut self,
+        branches: &[ast::Branch],
+        otherwise: Option<&ast::Block>,
+        expected: Option<Ty>,
+        span: Span,
+    ) -> ExprId {
+        let lacks_else =
+            otherwise.is_none() && expected.is_some_and(|ty| !self.infer.could_unify(ty, Ty::UNIT));
         let mut join = self.join(if otherwise.is_some() || lacks_else { expected } else { Some(Ty::UNIT) });
         let mut conditions = Vec::with_capacity(branches.len());
         let (mut before, mut all_diverge) = (self.diverges, otherwise.is_some());
@@ -158,7 +178,7 @@ impl Checker<'_> {
         for (condition, body) in arms.chain(otherwise.map(|body| (None, body))) {
             self.scoped(|checker| {
                 checker.diverges = false;
-                conditions.extend(condition.map(|condition| checker.condition(condition)));
+                conditions.extend(condition.map(|condition| checker.expr_as(condition, Ty::BOOL)));
                 before |= checker.diverges && join.branches.is_empty();
                 let body = checker.block(body, join.expected());
                 checker.add_branch(&mut join, body);
@@ -168,19 +188,30 @@ impl Checker<'_> {
         self.diverges = before || all_diverge;
         if let Some(wanted) = expected.filter(|_| lacks_else) {
             let message = format!("expected `{}`, but this `if` has no `else`", self.show(wanted));
-            return self.fail_for(wanted, Diagnostic::error(3, span, message).help("add an `else` that gives the value"));
+            return self.fail_for(
+                wanted,
+                Diagnostic::error(3, span, message).help("add an `else` that gives the value"),
+            );
         }
-        let is_never = otherwise.is_some() && join.branches.iter().all(|&branch| self.ty_of(branch) == Ty::NEVER);
+        let is_never =
+            otherwise.is_some() && join.branches.iter().all(|&branch| self.ty_of(branch) == Ty::NEVER);
         let ty = if is_never { Ty::NEVER } else { join.ty() };
         let mut rest = otherwise.and_then(|_| join.branches.pop());
         for (index, (condition, then)) in conditions.into_iter().zip(join.branches).enumerate().rev() {
-            let span = if index == 0 { span } else { Span { start: branches[index].condition.span.start, ..span } };
+            let span =
+                if index == 0 { span } else { Span { start: branches[index].condition.span.start, ..span } };
             rest = Some(self.node(ExprKind::If { condition, then, otherwise: rest }, ty, span));
         }
         rest.unwrap_or_else(|| self.poison(span))
     }
 
-    pub(super) fn match_arms(&mut self, scrutinee: &ast::Expr, written: &[ast::Arm], expected: Option<Ty>, span: Span) -> ExprId {
+    pub(super) fn match_arms(
+        &mut self,
+        scrutinee: &ast::Expr,
+        written: &[ast::Arm],
+        expected: Option<Ty>,
+        span: Span,
+    ) -> ExprId {
         let value = self.place_or_value(scrutinee, None);
         let mut join = self.join(expected);
         let (before, mut all_diverge) = (self.diverges, true);
@@ -190,7 +221,7 @@ impl Checker<'_> {
                 let mut bindings = Bindings::default();
                 let pat = checker.pattern(&arm.pattern, checker.ty_of(value), None, &mut bindings);
                 checker.open(bindings);
-                heads.push((pat, arm.guard.as_ref().map(|guard| checker.condition(guard))));
+                heads.push((pat, arm.guard.as_ref().map(|guard| checker.expr_as(guard, Ty::BOOL))));
                 checker.diverges = false;
                 let body = checker.expr(&arm.body, join.expected());
                 checker.add_branch(&mut join, body);
@@ -200,7 +231,11 @@ impl Checker<'_> {
         self.diverges = before || all_diverge;
         let is_never = join.branches.iter().all(|&branch| self.ty_of(branch) == Ty::NEVER);
         let ty = if is_never { Ty::NEVER } else { join.ty() };
-        let arms = heads.into_iter().zip(join.branches).map(|((pat, guard), body)| Arm { pat, guard, body }).collect();
+        let arms = heads
+            .into_iter()
+            .zip(join.branches)
+            .map(|((pat, guard), body)| Arm { pat, guard, body })
+            .collect();
         let expr = self.node(ExprKind::Match { value, arms }, ty, span);
         self.last_checks.push(LastCheck::Exhaustive(expr));
         expr
@@ -217,11 +252,22 @@ impl Checker<'_> {
             if result != Ty::UNIT || own == Ty::NEVER || self.infer.unify(own, result, span) {
                 return self.coerce(given, result);
             }
-            let error = Diagnostic::error(3, value.span, format!("this function returns nothing, but this is `{}`", self.show(own)));
+            let error = Diagnostic::error(
+                3,
+                value.span,
+                format!("this function returns nothing, but this is `{}`", self.show(own)),
+            );
             self.fail_for(own, error.help("write the result's type after `->` in the signature"))
         });
         if value.is_none() && result != Ty::UNIT {
-            self.fail_for(result, Diagnostic::error(3, span, format!("this `return` needs a value of type `{}`", self.show(result))));
+            self.fail_for(
+                result,
+                Diagnostic::error(
+                    3,
+                    span,
+                    format!("this `return` needs a value of type `{}`", self.show(result)),
+                ),
+            );
         }
         self.node(ExprKind::Return(value), Ty::NEVER, span)
     }
@@ -233,9 +279,20 @@ impl Checker<'_> {
             Some((Lang::Option, &[payload])) => (Lang::Option, payload, None),
             Some((Lang::Result, &[payload, error])) => (Lang::Result, payload, Some(error)),
             _ => {
-                let error = Diagnostic::error(10, mark, format!("`?` takes a `Result` or an `Option`, not `{}`", self.show(ty)));
+                let error = Diagnostic::error(
+                    10,
+                    mark,
+                    format!("`?` takes a `Result` or an `Option`, not `{}`", self.show(ty)),
+                );
                 let is_lent = matches!(self.as_lang(self.peeled(ty)), Some((Lang::Option | Lang::Result, _)));
-                self.fail_for(ty, if is_lent { error.help("match on the reference instead") } else { error.help("remove the `?`") });
+                self.fail_for(
+                    ty,
+                    if is_lent {
+                        error.help("match on the reference instead")
+                    } else {
+                        error.help("remove the `?`")
+                    },
+                );
                 return if is_lent { self.poison(span) } else { value };
             }
         };
@@ -246,25 +303,30 @@ impl Checker<'_> {
             Enclosure::Catch(ty, word) => Some((enclosing.scope, ty, word)),
             _ => None,
         });
-        let exit = if catch.is_none() && self.function.is_some_and(|id| self.types.function(id).test.is_some()) {
-            let held = held.unwrap_or_else(|| self.node(ExprKind::Tuple(Vec::new()), Ty::UNIT, mark));
-            let lent = self.lend(Mutability::Shared, held);
-            self.lang_call("debug::test_failed", &[self.ty_of(held)], vec![lent], Ty::NEVER, mark)
-        } else {
-            let own = self.signature().map_or(Ty::UNIT, |signature| self.types.erase_regions(signature.result));
-            let target = catch.map_or(own, |(_, ty, _)| ty);
-            let failure = match (self.as_lang(target), held) {
-                (Some((Lang::Option, _)), None) => self.wrap(target, 0, None, mark),
-                (Some((Lang::Result, &[_, wanted])), Some(error)) => {
-                    let slot = self.placeholder(wanted, mark);
-                    self.choose(Pending::Convert { slot, error });
-                    self.wrap(target, 1, Some(slot), mark)
-                }
-                _ => self.nowhere_to_fail(family, target, catch.map(|(.., word)| word), mark),
+        let exit =
+            if catch.is_none() && self.function.is_some_and(|id| self.types.function(id).test.is_some()) {
+                let held = held.unwrap_or_else(|| self.node(ExprKind::Tuple(Vec::new()), Ty::UNIT, mark));
+                let lent = self.lend(Mutability::Shared, held);
+                self.lang_call("debug::test_failed", &[self.ty_of(held)], vec![lent], Ty::NEVER, mark)
+            } else {
+                let own =
+                    self.signature().map_or(Ty::UNIT, |signature| self.types.erase_regions(signature.result));
+                let target = catch.map_or(own, |(_, ty, _)| ty);
+                let failure = match (self.as_lang(target), held) {
+                    (Some((Lang::Option, _)), None) => self.wrap(target, 0, None, mark),
+                    (Some((Lang::Result, &[_, wanted])), Some(error)) => {
+                        let slot = self.placeholder(wanted, mark);
+                        self.choose(Pending::Convert { slot, error });
+                        self.wrap(target, 1, Some(slot), mark)
+                    }
+                    _ => self.nowhere_to_fail(family, target, catch.map(|(.., word)| word), mark),
+                };
+                let kind = catch.map_or(ExprKind::Return(Some(failure)), |(scope, ..)| ExprKind::Fail {
+                    scope,
+                    value: failure,
+                });
+                self.node(kind, Ty::NEVER, mark)
             };
-            let kind = catch.map_or(ExprKind::Return(Some(failure)), |(scope, ..)| ExprKind::Fail { scope, value: failure });
-            self.node(kind, Ty::NEVER, mark)
-        };
         self.node(ExprKind::Try { value, error, exit }, payload, span)
     }
 
@@ -273,16 +335,18 @@ impl Checker<'_> {
         let failure = if family == Lang::Option { "a `None`" } else { "an `Err`" };
         let message = format!("`?` passes {failure} on, but this {place} gives `{}`", self.show(target));
         let help = match (family, self.as_lang(target)) {
-            (Lang::Option, Some((Lang::Result, _))) => "say which error it is first: `.ok_or(Error::msg(\"…\"))?`".to_string(),
+            (Lang::Option, Some((Lang::Result, _))) => {
+                "say which error it is first: `.ok_or(Error::msg(\"…\"))?`".to_string()
+            }
             (_, Some((Lang::Option, _))) => "drop the error first: `.ok()?`".to_string(),
             (Lang::Option, _) => format!("return `Option[{}]`, or handle the `None` here", self.show(target)),
             _ => format!("return `Result[{}, Error]`, or handle the error here", self.show(target)),
         };
         // The other `?`s of such a function are the same mistake.
-        let is_repeat = self.as_lang(target).is_none() && self.types.diagnostics.borrow().iter().rev().take(8).any(|earlier| {
-            earlier.message == message && self.function.is_some_and(|id| self.types.function(id).head.span.to(earlier.span) == self.types.function(id).head.span)
-        });
-        if is_repeat { self.poison(mark) } else { self.fail_for(target, Diagnostic::error(10, mark, message).help(help)) }
+        if self.as_lang(target).is_none() && std::mem::replace(&mut self.has_stray_try, true) {
+            return self.poison(mark);
+        }
+        self.fail_for(target, Diagnostic::error(10, mark, message).help(help))
     }
 
     /// Turns the error of a `?` into the one that it leaves with.
@@ -300,10 +364,16 @@ impl Checker<'_> {
             let found = self.members(ty, Symbol::new("to_error"));
             let converts = |function| {
                 let signature = self.types.signature(function);
-                self.types.function(function).has_receiver() && signature.params.len() == 1 && self.is_lang(signature.result, Lang::Error)
+                self.types.function(function).has_receiver()
+                    && signature.params.len() == 1
+                    && self.is_lang(signature.result, Lang::Error)
             };
-            if let Some(&Def::Fn(function)) = found.usable.first().filter(|&&def| matches!(def, Def::Fn(id) if converts(id))) {
-                return Some(self.call(Call { receiver: Some(error), ..Call::new(function, Some(ty), span, span) }));
+            if let Some(&Def::Fn(function)) =
+                found.usable.first().filter(|&&def| matches!(def, Def::Fn(id) if converts(id)))
+            {
+                return Some(
+                    self.call(Call { receiver: Some(error), ..Call::new(function, Some(ty), span, span) }),
+                );
             }
             let is_own = matches!(self.kind(ty), TyKind::Adt(adt, _) if !self.types.module(self.types.adt(*adt).head.module).is_std);
             let help = if is_own {
@@ -330,9 +400,9 @@ impl Checker<'_> {
                 return Some(self.wrap(wanted, variant, Some(error), span));
             }
             [(.., first), (.., second), ..] => refusal
-                .note(format!("both `{first}` and `{second}` hold a `{from}`"))
+                .note(format!("both `{first}` and `{second}` hold `{from}`"))
                 .help("say which with `.map_err(…)`, or `match` on the result"),
-            [] => refusal.help(format!("`?` wraps an error in the one variant of an enum that holds a `{from}`; otherwise use `.map_err(…)`")),
+            [] => refusal.help("`?` wraps an error in the one variant of an enum that holds its type; otherwise use `.map_err(…)`"),
         };
         Some(if self.has_error(wanted) { self.poison(span) } else { self.fail_for(ty, refusal) })
     }

@@ -230,10 +230,7 @@ impl Checker<'_> {
         let mut refused: Vec<(Ty, Span)> = Vec::new();
         for Need { ty, bounds, span, why } in std::mem::take(&mut self.infer.needs) {
             let ty = self.infer.resolve(ty);
-            let lacks_size = matches!(why, Why::Param(..)) && !self.in_std && self.is_unsized(ty);
-            if !lacks_size && self.types.satisfies(ty, bounds)
-                || self.types.mentions(ty).contains(Mentions::ERROR)
-            {
+            if self.types.satisfies(ty, bounds) || self.types.mentions(ty).contains(Mentions::ERROR) {
                 continue;
             }
             // A collection of the wrong type would be refused at each of its methods.
@@ -251,17 +248,7 @@ impl Checker<'_> {
                 continue;
             }
             refused.push((ty, span));
-            let error = if lacks_size {
-                Diagnostic::error(
-                    3,
-                    span,
-                    format!("`{}` has no size, so it cannot be a type argument", self.show(ty)),
-                )
-                .help("pass a reference to the view, as in `&\"text\"`, or a reference to its owner")
-            } else {
-                self.unmet(ty, bounds, span, why)
-            };
-            self.report(error);
+            self.report(self.unmet(ty, bounds, span, why));
         }
     }
 

@@ -34,6 +34,8 @@ pub(super) struct Subrow {
 
 pub(super) struct Inference<'a> {
     types: &'a Types,
+    /// Std alone may take `str` or `[T]` for a type parameter.
+    in_std: bool,
     pub vars: Vec<Var>,
     /// The earlier states of variables that the current unification changed.
     trail: Vec<(u32, Var)>,
@@ -45,9 +47,9 @@ pub(super) struct Inference<'a> {
 }
 
 impl<'a> Inference<'a> {
-    pub fn new(types: &'a Types) -> Inference<'a> {
+    pub fn new(types: &'a Types, in_std: bool) -> Inference<'a> {
         let (vars, trail, subrows, needs) = Default::default();
-        Inference { types, vars, trail, row_vars: 0, subrows, needs, too_deep: None }
+        Inference { types, in_std, vars, trail, row_vars: 0, subrows, needs, too_deep: None }
     }
 
     pub fn fresh(&mut self, sort: Sort, span: Span) -> Ty {
@@ -147,7 +149,9 @@ impl<'a> Inference<'a> {
             (&TyKind::Var(x), &TyKind::Var(y)) => self.merge((x, a), (y, b)),
             (&TyKind::Var(var), _) => self.bind(var, b, span),
             (_, &TyKind::Var(var)) => self.bind(var, a, span),
-            (TyKind::Error, other) | (other, TyKind::Error) => other.parts().all(|part| self.join(part, Ty::ERROR, span)),
+            (TyKind::Error, other) | (other, TyKind::Error) => {
+                other.parts().all(|part| self.join(part, Ty::ERROR, span))
+            }
             (a, b) => {
                 let rows_agree = match (a, b) {
                     (TyKind::Fn(a), TyKind::Fn(b)) => self.join_rows(a.row, b.row, span),
@@ -156,7 +160,9 @@ impl<'a> Inference<'a> {
                     }
                     _ => true,
                 };
-                rows_agree && a.same_outside(b) && a.parts().zip(b.parts()).all(|(a, b)| deep(|| self.join(a, b, span)))
+                rows_agree
+                    && a.same_outside(b)
+                    && a.parts().zip(b.parts()).all(|(a, b)| deep(|| self.join(a, b, span)))
             }
         }
     }
@@ -170,7 +176,8 @@ impl<'a> Inference<'a> {
     }
 
     fn merge(&mut self, a: (u32, Ty), b: (u32, Ty)) -> bool {
-        let (root, other) = if self.vars[a.0 as usize].rank >= self.vars[b.0 as usize].rank { (a, b) } else { (b, a) };
+        let (root, other) =
+            if self.vars[a.0 as usize].rank >= self.vars[b.0 as usize].rank { (a, b) } else { (b, a) };
         let gone = self.vars[other.0 as usize];
         let sort = match (self.sort(root.0), gone.sort) {
             (Sort::Any, sort) | (sort, Sort::Any) => sort,
@@ -191,7 +198,7 @@ impl<'a> Inference<'a> {
 
     fn bind(&mut self, var: u32, ty: Ty, span: Span) -> bool {
         let fits = match self.sort(var) {
-            Sort::Any => true,
+            Sort::Any => self.in_std || !matches!(self.types.kind(ty), TyKind::Str | TyKind::Slice(_)),
             Sort::Int => self.types.satisfies(ty, Bounds::INT),
             Sort::Float => self.types.satisfies(ty, Bounds::FLOAT),
         };
@@ -290,7 +297,14 @@ pub(super) struct Resolver<'a, 'b> {
 
 impl<'a, 'b> Resolver<'a, 'b> {
     pub fn new(infer: &'b Inference<'a>) -> Self {
-        Resolver { infer, numbers_as: None, watched: None, met_watched: false, rows: None, seen: FxHashMap::default() }
+        Resolver {
+            infer,
+            numbers_as: None,
+            watched: None,
+            met_watched: false,
+            rows: None,
+            seen: FxHashMap::default(),
+        }
     }
 }
 

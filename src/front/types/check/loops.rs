@@ -32,10 +32,17 @@ struct Turn {
 }
 
 impl Checker<'_> {
-    fn breakable<T>(&mut self, kind: LoopKind, label: Option<Ident>, ty: Option<Ty>, inside: impl FnOnce(&mut Self) -> T) -> (T, ScopeId, Ty) {
+    fn breakable<T>(
+        &mut self,
+        kind: LoopKind,
+        label: Option<Ident>,
+        ty: Option<Ty>,
+        inside: impl FnOnce(&mut Self) -> T,
+    ) -> (T, ScopeId, Ty) {
         let ty = ty.filter(|&ty| !self.is_unknown(ty));
         let breakable = Breakable { kind, label: label.map(|label| label.name), ty, is_left: false };
-        let (result, enclosing) = self.enclosed(Enclosure::Breakable(breakable), |checker, _| checker.maybe_skipped(inside));
+        let (result, enclosing) =
+            self.enclosed(Enclosure::Breakable(breakable), |checker, _| checker.maybe_skipped(inside));
         let ty = match enclosing.kind {
             Enclosure::Breakable(Breakable { ty: Some(ty), is_left: true, .. }) => ty,
             _ => Ty::NEVER,
@@ -43,13 +50,26 @@ impl Checker<'_> {
         (result, enclosing.scope, ty)
     }
 
-    pub(super) fn endless_loop(&mut self, label: Option<Ident>, body: &ast::Block, expected: Option<Ty>, span: Span) -> ExprId {
-        let (body, scope, ty) = self.breakable(LoopKind::Endless, label, expected, |checker| checker.block(body, Some(Ty::UNIT)));
+    pub(super) fn endless_loop(
+        &mut self,
+        label: Option<Ident>,
+        body: &ast::Block,
+        expected: Option<Ty>,
+        span: Span,
+    ) -> ExprId {
+        let (body, scope, ty) =
+            self.breakable(LoopKind::Endless, label, expected, |checker| checker.block(body, Some(Ty::UNIT)));
         self.node(ExprKind::Loop { scope, body }, ty, span)
     }
 
     /// `'a: { … }` is `'a: loop { break 'a { … } }`.
-    pub(super) fn labelled_block(&mut self, label: Ident, body: &ast::Block, expected: Option<Ty>, span: Span) -> ExprId {
+    pub(super) fn labelled_block(
+        &mut self,
+        label: Ident,
+        body: &ast::Block,
+        expected: Option<Ty>,
+        span: Span,
+    ) -> ExprId {
         let (body, scope, ty) = self.breakable(LoopKind::Block, Some(label), expected, |checker| {
             let target = checker.enclosing.len() - 1;
             let value = checker.block(body, expected.filter(|&ty| !checker.is_unknown(ty)));
@@ -58,10 +78,17 @@ impl Checker<'_> {
         self.node(ExprKind::Loop { scope, body }, ty, span)
     }
 
-    pub(super) fn while_loop(&mut self, label: Option<Ident>, condition: &ast::Expr, body: &ast::Block, span: Span) -> ExprId {
-        let ((condition, body), scope, _) = self.breakable(LoopKind::Counted, label, Some(Ty::UNIT), |checker| {
-            (checker.condition(condition), checker.block(body, Some(Ty::UNIT)))
-        });
+    pub(super) fn while_loop(
+        &mut self,
+        label: Option<Ident>,
+        condition: &ast::Expr,
+        body: &ast::Block,
+        span: Span,
+    ) -> ExprId {
+        let ((condition, body), scope, _) =
+            self.breakable(LoopKind::Counted, label, Some(Ty::UNIT), |checker| {
+                (checker.expr_as(condition, Ty::BOOL), checker.block(body, Some(Ty::UNIT)))
+            });
         self.node(ExprKind::While { scope, condition, body }, Ty::UNIT, span)
     }
 
@@ -75,13 +102,19 @@ impl Checker<'_> {
     /// The place in `enclosing` of the loop that a `break` or a `continue` means.
     fn target(&mut self, word: &str, label: Option<Ident>, span: Span) -> Option<usize> {
         let found = self.enclosing.iter().rposition(|enclosing| match (&enclosing.kind, label) {
-            (Enclosure::Breakable(own), Some(label)) => own.label == Some(label.name) && (word == "break" || own.kind != LoopKind::Block),
+            (Enclosure::Breakable(own), Some(label)) => {
+                own.label == Some(label.name) && (word == "break" || own.kind != LoopKind::Block)
+            }
             (Enclosure::Breakable(own), None) => own.kind != LoopKind::Block,
             _ => false,
         });
         if found.is_none() {
             self.report(match label {
-                Some(label) => Diagnostic::error(1, label.span, format!("no loop around this is labelled `'{}`", label.name)),
+                Some(label) => Diagnostic::error(
+                    1,
+                    label.span,
+                    format!("no loop around this is labelled `'{}`", label.name),
+                ),
                 None => Diagnostic::error(1, span, format!("`{word}` stands only in a loop")),
             });
         }
@@ -90,19 +123,27 @@ impl Checker<'_> {
 
     pub(super) fn continue_loop(&mut self, label: Option<Ident>, span: Span) -> ExprId {
         let target = self.target("continue", label, span);
-        let kind = target.map_or(ExprKind::Error, |target| ExprKind::Continue { scope: self.enclosing[target].scope });
+        let kind = target
+            .map_or(ExprKind::Error, |target| ExprKind::Continue { scope: self.enclosing[target].scope });
         self.node(kind, Ty::NEVER, span)
     }
 
-    pub(super) fn break_loop(&mut self, label: Option<Ident>, value: Option<&ast::Expr>, span: Span) -> ExprId {
+    pub(super) fn break_loop(
+        &mut self,
+        label: Option<Ident>,
+        value: Option<&ast::Expr>,
+        span: Span,
+    ) -> ExprId {
         let target = self.target("break", label, span);
-        let (kind, ty) = target.and_then(|target| self.breakable_at(target)).map(|own| (own.kind, own.ty)).unzip();
+        let (kind, ty) =
+            target.and_then(|target| self.breakable_at(target)).map(|own| (own.kind, own.ty)).unzip();
         let gives_value = kind.is_some_and(|kind| kind != LoopKind::Counted);
         let value = value.map(|value| self.expr(value, ty.flatten().filter(|_| gives_value)));
         match target {
             Some(target) if gives_value || value.is_none() => return self.leave(target, value, span),
             Some(_) => self.report(
-                Diagnostic::error(3, span, "only `loop` gives a value through `break`").help("assign the value to a variable first"),
+                Diagnostic::error(3, span, "only `loop` gives a value through `break`")
+                    .help("assign the value to a variable first"),
             ),
             None => {}
         }
@@ -122,7 +163,14 @@ impl Checker<'_> {
         self.node(ExprKind::Break { scope: self.enclosing[target].scope, value }, Ty::NEVER, span)
     }
 
-    pub(super) fn for_loop(&mut self, label: Option<Ident>, pattern: &ast::Pattern, source: &ast::Expr, body: &ast::Block, span: Span) -> ExprId {
+    pub(super) fn for_loop(
+        &mut self,
+        label: Option<Ident>,
+        pattern: &ast::Pattern,
+        source: &ast::Expr,
+        body: &ast::Block,
+        span: Span,
+    ) -> ExprId {
         let turn = self.turn(source);
         let ((pat, body), scope, _) = self.breakable(LoopKind::Counted, label, Some(Ty::UNIT), |checker| {
             let mut bindings = Bindings::default();
@@ -131,14 +179,20 @@ impl Checker<'_> {
                     let inner = checker.pattern(pattern, target, Some(Mutability::Shared), &mut bindings);
                     checker.pat(PatKind::Deref(inner), turn.item, pattern.span)
                 }
-                turn => checker.pattern(pattern, turn.map_or(Ty::ERROR, |(turn, _)| turn.item), None, &mut bindings),
+                turn => checker.pattern(
+                    pattern,
+                    turn.map_or(Ty::ERROR, |(turn, _)| turn.item),
+                    None,
+                    &mut bindings,
+                ),
             };
             checker.open(bindings);
             checker.last_checks.push(LastCheck::Irrefutable(pat, "a `for`"));
             (pat, checker.block(body, Some(Ty::UNIT)))
         });
         self.failed |= turn.is_none();
-        let kind = turn.map_or(ExprKind::Error, |turn| ExprKind::For { scope, pat, source: turn.source, body });
+        let kind =
+            turn.map_or(ExprKind::Error, |turn| ExprKind::For { scope, pat, source: turn.source, body });
         self.node(kind, Ty::UNIT, span)
     }
 
@@ -146,11 +200,11 @@ impl Checker<'_> {
         fn bare(expr: &ast::Expr) -> &ast::Expr {
             if let ast::ExprKind::Paren(inner) = &expr.kind { bare(inner) } else { expr }
         }
-        let is_rev = |link: &ast::Link| {
-            matches!(&link.kind, ast::LinkKind::Method { name, args, .. } if name.name == "rev" && args.is_empty())
-        };
+        let is_rev = |link: &ast::Link| matches!(&link.kind, ast::LinkKind::Method { name, args, .. } if name.name == "rev" && args.is_empty());
         let (range, reversed) = match &bare(source).kind {
-            ast::ExprKind::Chain(base, links) if links.iter().all(is_rev) => (bare(base), links.len() % 2 == 1),
+            ast::ExprKind::Chain(base, links) if links.iter().all(is_rev) => {
+                (bare(base), links.len() % 2 == 1)
+            }
             _ => (bare(source), false),
         };
         if let ast::ExprKind::Range { start, end, inclusive } = &range.kind {
@@ -174,22 +228,35 @@ impl Checker<'_> {
             },
         };
         if turn.is_none() {
-            let error = Diagnostic::error(3, source.span, format!("`for` cannot run over `{}`", self.show(ty)));
+            let error =
+                Diagnostic::error(3, source.span, format!("`for` cannot run over `{}`", self.show(ty)));
             let help = match self.peeled(ty) {
                 inner if self.is_text(inner) => "walk its `.chars()`, `.lines()` or `.as_bytes()`",
                 inner if self.is_int(inner) => "count with a range: `for i in 0..n`",
-                inner if self.is_lang(inner, Lang::Rx) => "read a channel with `while let Some(message) = rx.take()? { … }`",
+                inner if self.is_lang(inner, Lang::Rx) => {
+                    "read a channel with `while let Some(message) = rx.take()? { … }`"
+                }
                 inner if self.is_lang(inner, Lang::Option) => "write `if let Some(x) = … { … }`",
                 inner if self.is_lang(inner, Lang::Result) => "take the value out first, with `?`",
-                inner if self.is_lang(inner, Lang::Set) => "a set's items cannot be changed: lend it with `&`",
-                _ => "it runs over a range, a collection, or a value with a method `next(&mut self) -> Option[T]`",
+                inner if self.is_lang(inner, Lang::Set) => {
+                    "a set's items cannot be changed: lend it with `&`"
+                }
+                _ => {
+                    "it runs over a range, a collection, or a value with a method `next(&mut self) -> Option[T]`"
+                }
             };
             self.fail_for(ty, error.help(help));
         }
         turn
     }
 
-    fn range_turn(&mut self, start: &ast::Expr, end: Option<&ast::Expr>, inclusive: bool, reversed: bool) -> Turn {
+    fn range_turn(
+        &mut self,
+        start: &ast::Expr,
+        end: Option<&ast::Expr>,
+        inclusive: bool,
+        reversed: bool,
+    ) -> Turn {
         let (from, item) = self.part(start, None);
         let to = match end {
             Some(end) => self.expr_as(end, item),
@@ -198,13 +265,21 @@ impl Checker<'_> {
         if self.infer.shallow(item) != Ty::CHAR || end.is_none() {
             self.require_operands(item, operator::Operands::Ints, "..", start.span);
         }
-        Turn { source: ForSource::Range { from, to, inclusive: inclusive || end.is_none(), reversed }, item, copies: false }
+        Turn {
+            source: ForSource::Range { from, to, inclusive: inclusive || end.is_none(), reversed },
+            item,
+            copies: false,
+        }
     }
 
     fn slice_turn(&mut self, place: ExprId, item: Ty, mutability: Mutability) -> Turn {
         let items = self.contents(place).unwrap_or(place);
         let source = ForSource::Slice(self.lend(mutability, items));
-        Turn { source, item: self.types.reference(mutability, item), copies: mutability == Mutability::Shared }
+        Turn {
+            source,
+            item: self.types.reference(mutability, item),
+            copies: mutability == Mutability::Shared,
+        }
     }
 
     fn lent_turn(&mut self, reference: ExprId, mut mutability: Mutability) -> Option<Turn> {
@@ -259,7 +334,9 @@ impl Checker<'_> {
         let place = self.node(ExprKind::Local(cursor), ty, span);
         let (place, owner) = self.look_through(place);
         let next = if written {
-            let Def::Fn(function) = *self.members(owner, Symbol::new("next")).usable.first()? else { return None };
+            let Def::Fn(function) = *self.members(owner, Symbol::new("next")).usable.first()? else {
+                return None;
+            };
             let signature = self.types.signature(function);
             let lends = matches!(signature.params[..], [only] if matches!(self.kind(only), TyKind::Ref(_, Mutability::Mutable, _)));
             if !lends || !self.types.function(function).has_receiver() {

@@ -25,9 +25,9 @@ mod scopes;
 use super::tree::*;
 use super::written::{Elided, Reader, Scope, count};
 use super::*;
-use crate::front::deep;
 use crate::front::resolve::nearest;
 use crate::front::syntax::ast::{self, Ident, Symbol};
+use crate::front::{deep, syntax};
 use infer::{Inference, Sort};
 
 struct Checker<'a> {
@@ -54,6 +54,8 @@ struct Checker<'a> {
     /// Whether the code being checked cannot be reached.
     diverges: bool,
     failed: bool,
+    /// A `?` has been refused because the function cannot fail.
+    has_stray_try: bool,
 
     pending: Vec<pending::Pending>,
     last_checks: Vec<finish::LastCheck>,
@@ -64,7 +66,12 @@ impl Types {
     /// The typed tree of a function with a body, and whether it is free of mistakes.
     pub fn check_body(&self, function: FnId, freestanding: bool) -> Option<(Body, bool)> {
         let ast = &self.function(function).ast;
-        let block = ast.body.as_ref()?;
+        let mut block = ast.body.as_ref()?;
+        let parsed;
+        if self.module(self.function(function).head.module).is_outline {
+            parsed = syntax::parse_body(&self.sources, block.span)?;
+            block = &parsed;
+        }
         let (signature, scope) = self.declared_fn(function);
         let mut checker = Checker::new(self, Some(function), scope.clone());
         (checker.freestanding, checker.damaged, checker.failed) = (freestanding, ast.damaged, ast.damaged);
@@ -91,14 +98,15 @@ impl Types {
 
 impl<'a> Checker<'a> {
     fn new(types: &'a Types, function: Option<FnId>, scope: Scope) -> Checker<'a> {
+        let in_std = types.module(scope.module).is_std;
         Checker {
             types,
             function,
-            in_std: types.module(scope.module).is_std,
+            in_std,
             scope,
             freestanding: false,
             damaged: false,
-            infer: Inference::new(types),
+            infer: Inference::new(types, in_std),
             locals: Vec::new(),
             exprs: Vec::with_capacity(64),
             pats: Vec::new(),
@@ -109,6 +117,7 @@ impl<'a> Checker<'a> {
             scope_count: 0,
             diverges: false,
             failed: false,
+            has_stray_try: false,
             pending: Vec::new(),
             last_checks: Vec::new(),
             effect_uses: Vec::new(),

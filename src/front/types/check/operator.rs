@@ -41,9 +41,18 @@ fn operator(op: ast::BinaryOp) -> Option<(BinaryOp, Operands)> {
 }
 
 impl Checker<'_> {
-    pub(super) fn unary(&mut self, op: ast::UnaryOp, operand: &ast::Expr, expected: Option<Ty>, span: Span) -> ExprId {
+    pub(super) fn unary(
+        &mut self,
+        op: ast::UnaryOp,
+        operand: &ast::Expr,
+        expected: Option<Ty>,
+        span: Span,
+    ) -> ExprId {
         let (op, text, operands) = match (op, &operand.kind) {
-            (ast::UnaryOp::Neg, ast::ExprKind::Literal(literal @ (ast::Literal::Int(..) | ast::Literal::Float(..)))) => {
+            (
+                ast::UnaryOp::Neg,
+                ast::ExprKind::Literal(literal @ (ast::Literal::Int(..) | ast::Literal::Float(..))),
+            ) => {
                 return self.written_literal(literal, true, expected, span);
             }
             (ast::UnaryOp::Deref, _) => return self.dereference(operand, span),
@@ -66,17 +75,26 @@ impl Checker<'_> {
             self.exprs[place.index()].span = span;
             return place;
         }
-        let mut error = Diagnostic::error(3, span, format!("`{}` is not a reference or a `Box`", self.show(ty)));
+        let mut error =
+            Diagnostic::error(3, span, format!("`{}` is not a reference or a `Box`", self.show(ty)));
         if self.infer.is_plain(ty) == Some(true) {
-            error = error.note("a pattern or a `for` over a shared loan gives plain data as a copy (card §4, §5)");
+            error = error
+                .note("a pattern or a `for` over a shared loan gives plain data as a copy (card §4, §5)");
         }
-        self.fail_for(ty, error.help("remove the `*`").fix("Remove the `*`", Span { end: operand.span.start, ..span }, ""))
+        self.fail_for(
+            ty,
+            error.help("remove the `*`").fix("Remove the `*`", Span { end: operand.span.start, ..span }, ""),
+        )
     }
 
     /// As in Rust, an operator reads a number through a reference.
     fn operand(&mut self, value: ExprId) -> ExprId {
         let ty = self.settled(self.ty_of(value));
-        if matches!(self.kind(ty), TyKind::Ref(..)) && self.is_scalar(self.peeled(ty)) { self.peel(value) } else { value }
+        if matches!(self.kind(ty), TyKind::Ref(..)) && self.is_scalar(self.peeled(ty)) {
+            self.peel(value)
+        } else {
+            value
+        }
     }
 
     /// The place behind all of a value's references.
@@ -92,7 +110,13 @@ impl Checker<'_> {
     }
 
     /// Checks the type of an operator's operands, now if it is known and otherwise at the end.
-    pub(super) fn require_operands(&mut self, ty: Ty, operands: Operands, op: &'static str, span: Span) -> bool {
+    pub(super) fn require_operands(
+        &mut self,
+        ty: Ty,
+        operands: Operands,
+        op: &'static str,
+        span: Span,
+    ) -> bool {
         let ty = self.infer.shallow(ty);
         let fits = match (self.infer.unknown(ty), operands) {
             (Some(Sort::Any), _) | (Some(Sort::Int), Operands::Signed) => {
@@ -102,7 +126,9 @@ impl Checker<'_> {
             (_, Operands::Numbers) => self.is_number(ty),
             (_, Operands::Ints) => self.is_int(ty),
             (_, Operands::Bits) => self.is_int(ty) || ty == Ty::BOOL,
-            (_, Operands::Signed) => self.is_number(ty) && !matches!(self.kind(ty), TyKind::Int(int) if !int.is_signed()),
+            (_, Operands::Signed) => {
+                self.is_number(ty) && !matches!(self.kind(ty), TyKind::Int(int) if !int.is_signed())
+            }
         };
         if fits || ty == Ty::NEVER {
             return true;
@@ -112,8 +138,12 @@ impl Checker<'_> {
             _ if op == "+" && self.is_text(self.peeled(ty)) => {
                 error.help("join text with an f-string, `f\"{a}{b}\"`, or append with `push_str`")
             }
-            TyKind::Int(_) => error.help("an unsigned number has no negative: cast it to a signed type, or write `0 -% x`"),
-            TyKind::Param { .. } => error.help("no bound allows arithmetic: take a function that does it as a parameter"),
+            TyKind::Int(_) => {
+                error.help("an unsigned number has no negative: cast it to a signed type, or write `0 -% x`")
+            }
+            TyKind::Param { .. } => {
+                error.help("no bound allows arithmetic: take a function that does it as a parameter")
+            }
             TyKind::Char | TyKind::Bool => error.help("cast it to a number with `as`"),
             _ if matches!(self.as_lang(ty), Some((Lang::Option | Lang::Result, _))) => {
                 error.help("take the value out with `?`, a `match` or `.unwrap()`")
@@ -141,7 +171,8 @@ impl Checker<'_> {
                     self.node(make(left, right), Ty::BOOL, span)
                 }
                 Some((op, _)) if op.is_comparison() => {
-                    let right = self.place_or_value(&operation.right, self.hint_for_other_side(left, &operation.right));
+                    let right = self
+                        .place_or_value(&operation.right, self.hint_for_other_side(left, &operation.right));
                     self.settled(self.peeled(self.ty_of(left)));
                     self.settled(self.peeled(self.ty_of(right)));
                     let compared = self.choose_comparison(op, left, right, false).unwrap_or_else(|| {
@@ -154,7 +185,8 @@ impl Checker<'_> {
                 }
                 Some((op, operands)) => {
                     let left = self.operand(left);
-                    match self.right_operand(self.ty_of(left), operation.op, operands, &operation.right, span) {
+                    match self.right_operand(self.ty_of(left), operation.op, operands, &operation.right, span)
+                    {
                         Some((right, ty)) => self.node(ExprKind::Binary(op, left, right), ty, span),
                         None => self.poison(span),
                     }
@@ -170,13 +202,22 @@ impl Checker<'_> {
         let ty = self.ty_of(left);
         match (&right.kind, self.kind(ty)) {
             (Ast::Literal(_), _) | (Ast::Tuple(_), TyKind::Tuple(_)) => Some(ty),
-            (Ast::Chain(..), _) if matches!(self.as_lang(ty), Some((Lang::Option | Lang::Result, _))) => Some(ty),
+            (Ast::Chain(..), _) if matches!(self.as_lang(ty), Some((Lang::Option | Lang::Result, _))) => {
+                Some(ty)
+            }
             _ => None,
         }
     }
 
     /// Checks the right side of an arithmetic operator, and gives it with the type of the result.
-    fn right_operand(&mut self, ty: Ty, op: ast::BinaryOp, operands: Operands, right: &ast::Expr, span: Span) -> Option<(ExprId, Ty)> {
+    fn right_operand(
+        &mut self,
+        ty: Ty,
+        op: ast::BinaryOp,
+        operands: Operands,
+        right: &ast::Expr,
+        span: Span,
+    ) -> Option<(ExprId, Ty)> {
         let is_shift = matches!(op, ast::BinaryOp::Shl | ast::BinaryOp::Shr);
         let hint = Some(ty).filter(|_| !is_shift && matches!(right.kind, ast::ExprKind::Literal(_)));
         let value = self.expr(right, hint);
@@ -196,7 +237,8 @@ impl Checker<'_> {
 
     fn differing_operands(&mut self, left: Ty, right: ExprId) -> bool {
         let own = self.ty_of(right);
-        let error = self.mismatch(self.span_of(right), own, left).note("both operands have the same type (card §4)");
+        let error =
+            self.mismatch(self.span_of(right), own, left).note("both operands have the same type (card §4)");
         if !self.has_error(left) {
             self.fail_for(own, error);
         }
@@ -204,7 +246,13 @@ impl Checker<'_> {
         false
     }
 
-    pub(super) fn choose_comparison(&mut self, op: BinaryOp, left: ExprId, right: ExprId, forced: bool) -> Option<ExprId> {
+    pub(super) fn choose_comparison(
+        &mut self,
+        op: BinaryOp,
+        left: ExprId,
+        right: ExprId,
+        forced: bool,
+    ) -> Option<ExprId> {
         let span = self.span_of(left).to(self.span_of(right));
         let written = self.ty_of(left);
         let (a, b) = (self.peeled(written), self.peeled(self.ty_of(right)));
@@ -229,8 +277,10 @@ impl Checker<'_> {
         };
         if !same {
             let both_text = self.is_text(a) && self.is_text(b);
-            let both_lists = matches!((self.kind(a), self.kind(b)), (TyKind::Array(..), TyKind::Array(..))).then_some(false);
-            let views = both_text || both_lists.unwrap_or(self.item_ty(a).is_some() && self.item_ty(b).is_some());
+            let both_lists = matches!((self.kind(a), self.kind(b)), (TyKind::Array(..), TyKind::Array(..)))
+                .then_some(false);
+            let views =
+                both_text || both_lists.unwrap_or(self.item_ty(a).is_some() && self.item_ty(b).is_some());
             let whole = right;
             if views {
                 [left, right] = [left, right].map(|side| {
@@ -253,8 +303,17 @@ impl Checker<'_> {
         Some(self.node(ExprKind::Compare(op, left, right), Ty::BOOL, span))
     }
 
-    pub(super) fn cast(&mut self, value: ExprId, written: &ast::Type, wrapping: bool, span: Span) -> ExprId {
+    pub(super) fn cast(
+        &mut self,
+        mut value: ExprId,
+        written: &ast::Type,
+        wrapping: bool,
+        span: Span,
+    ) -> ExprId {
         let to = self.written_ty(written);
+        if matches!(self.ty_of(value), Ty::BOOL | Ty::CHAR) && self.is_float(to) {
+            value = self.node(ExprKind::Cast { value, wrapping: false }, Ty::U32, span);
+        }
         let from = self.ty_of(value);
         if self.infer.unknown(from) == Some(Sort::Int) {
             let is_huge = matches!(self.exprs[value.index()].kind, ExprKind::Literal(Value::Int(n)) if n > i64::MAX.into());
@@ -279,22 +338,36 @@ impl Checker<'_> {
             return;
         }
         let op = if wrapping { "as%" } else { "as" };
-        let error = Diagnostic::error(3, span, format!("`{op}` cannot turn `{}` into `{}`", self.show(from), self.show(to)));
+        let error = Diagnostic::error(
+            3,
+            span,
+            format!("`{op}` cannot turn `{}` into `{}`", self.show(from), self.show(to)),
+        );
         let help = match (self.kind(from), self.kind(to)) {
-            (TyKind::Ref(..), _) if self.is_scalar(self.peeled(from)) => "copy what it points to first, with `*`",
+            (TyKind::Ref(..), _) if self.is_scalar(self.peeled(from)) => {
+                "copy what it points to first, with `*`"
+            }
             _ if wrapping => "`as%` keeps the low bits of an integer; `as` converts between any numbers",
             (TyKind::Int(_), TyKind::Char) => "`char::from_u32(n)` gives an `Option[char]`",
             (_, TyKind::Bool) => "compare it instead: `x != 0`",
             (TyKind::Bool | TyKind::Char, _) if self.is_float(to) => "cast it to an integer first",
-            (TyKind::Adt(adt, _), _) if self.types.adt(*adt).is_enum => "give each variant its number in a `match`",
+            (TyKind::Adt(adt, _), _) if self.types.adt(*adt).is_enum => {
+                "give each variant its number in a `match`"
+            }
             _ if self.is_text(self.peeled(from)) => "each number type parses text: `u64::parse(text)`",
             _ if self.is_text(self.peeled(to)) => "format it with an f-string: `f\"{value}\"`",
-            _ => "`as` goes between numbers, from `bool` or `char` to an integer, and from `u8` to `char`",
+            _ => "`as` goes between numbers, from `bool` or `char` to a number, and from `u8` to `char`",
         };
         self.fail_for(from, error.help(help));
     }
 
-    pub(super) fn assign(&mut self, op: Option<ast::BinaryOp>, target: &ast::Expr, value: &ast::Expr, span: Span) -> ExprId {
+    pub(super) fn assign(
+        &mut self,
+        op: Option<ast::BinaryOp>,
+        target: &ast::Expr,
+        value: &ast::Expr,
+        span: Span,
+    ) -> ExprId {
         if let (None, ast::ExprKind::Tuple(targets)) = (op, &target.kind) {
             return self.assign_parts(targets, value, span);
         }
@@ -302,7 +375,8 @@ impl Checker<'_> {
         let ty = self.settled(self.ty_of(place));
         let Some((written, (op, operands))) = op.and_then(|op| Some((op, operator(op)?))) else {
             let value = self.expr(value, Some(ty));
-            let value = self.refuse_assigning_reference(place, value).unwrap_or_else(|| self.coerce(value, ty));
+            let value =
+                self.refuse_assigning_reference(place, value).unwrap_or_else(|| self.coerce(value, ty));
             return self.node(ExprKind::Assign { place, op: None, value }, Ty::UNIT, span);
         };
         if matches!(self.kind(ty), TyKind::Ref(..)) && self.is_scalar(self.peeled(ty)) {
@@ -318,7 +392,8 @@ impl Checker<'_> {
     fn refuse_assigning_reference(&mut self, place: ExprId, value: ExprId) -> Option<ExprId> {
         let &TyKind::Ref(_, Mutability::Mutable, target) = self.kind(self.ty_of(place)) else { return None };
         let own = self.ty_of(value);
-        let is_value = !matches!(self.kind(own), TyKind::Ref(..) | TyKind::Never | TyKind::Error) && !self.is_unknown(own);
+        let is_value = !matches!(self.kind(own), TyKind::Ref(..) | TyKind::Never | TyKind::Error)
+            && !self.is_unknown(own);
         (is_value && self.infer.could_unify(own, target)).then(|| self.missing_star(self.span_of(place)))
     }
 
@@ -337,14 +412,20 @@ impl Checker<'_> {
         if self.is_place(place) {
             return place;
         }
-        let error = Diagnostic::error(3, target.span, format!("cannot assign to `{}`", self.quote(target.span)));
-        self.fail_for(self.ty_of(place), error.note("only a variable, a field, an item or `*reference` can be assigned"))
+        let error =
+            Diagnostic::error(3, target.span, format!("cannot assign to `{}`", self.quote(target.span)));
+        self.fail_for(
+            self.ty_of(place),
+            error.note("only a variable, a field, an item or `*reference` can be assigned"),
+        )
     }
 
     pub(super) fn refuse_writing_len(&mut self, place: ExprId) {
         if matches!(self.exprs[place.index()].kind, ExprKind::Len(_)) {
             let error = Diagnostic::error(4, self.span_of(place), "`.len` is read-only");
-            self.report(error.help("change the length through methods such as `push`, `truncate` and `clear`"));
+            self.report(
+                error.help("change the length through methods such as `push`, `truncate` and `clear`"),
+            );
         }
     }
 
@@ -371,7 +452,11 @@ impl Checker<'_> {
                     let (ty, span) = (self.ty_of(place), target.span);
                     let local = self.hidden_local(ty, span);
                     let value = self.node(ExprKind::Local(local), ty, span);
-                    stmts.push(Stmt::Expr(self.node(ExprKind::Assign { place, op: None, value }, Ty::UNIT, span)));
+                    stmts.push(Stmt::Expr(self.node(
+                        ExprKind::Assign { place, op: None, value },
+                        Ty::UNIT,
+                        span,
+                    )));
                     self.pat(PatKind::Bind { local, by_ref: None, inner: None }, ty, span)
                 }
             };

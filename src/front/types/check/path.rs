@@ -35,7 +35,7 @@ impl Checker<'_> {
             };
         }
         let owner = &before[before.len() - 1];
-        let ty = match self.reading(|reader| reader.prefix(before)) {
+        let ty = match self.reading(|reader| reader.prefix(before, true)) {
             Prefix::Def(parent @ (Def::Std | Def::Module(_) | Def::Error)) => {
                 let from = self.scope.module;
                 return match self.types.child(from, parent, name, Namespace::Value) {
@@ -177,6 +177,10 @@ impl Checker<'_> {
             ),
         };
         self.bring_into_scope(stand_in);
+        let needs_import = error.fixes.iter().any(|fix| fix.replacement.starts_with("use "));
+        if needs_import && !types.is_newly_missing(module, name.name) {
+            return Named::Error;
+        }
         self.not_named(error)
     }
 
@@ -213,8 +217,6 @@ impl Checker<'_> {
             (_, Some(near)) => error.suggest(name.span, near),
             _ => match types.import_for(module, name.name, Namespace::Value) {
                 Some(path) => types.suggest_import(error, module, &path),
-                None if habits::for_type(&name.name).is_some() => error
-                    .help(format!("convert with `as`; {}", habits::for_type(&name.name).unwrap_or_default())),
                 None => error,
             },
         }

@@ -182,7 +182,10 @@ impl Checker<'_> {
         span: Span,
     ) -> PatId {
         let mutability = if mutable { Mutability::Mutable } else { Mutability::Shared };
-        let mut target = self.infer.fresh(Sort::Any, span);
+        let mut target = match *self.kind(ty) {
+            TyKind::Ref(_, _, target) => target,
+            _ => self.infer.fresh(Sort::Any, span),
+        };
         if !self.infer.unify(ty, self.types.reference(mutability, target), span) {
             let error = Diagnostic::error(
                 3,
@@ -193,7 +196,6 @@ impl Checker<'_> {
                 ty,
                 error.help("remove the `&`: plain data is bound as a copy, and the rest by reference"),
             );
-            self.infer.unify(target, Ty::ERROR, span);
             target = Ty::ERROR;
         }
         let inner = self.pattern(inner, target, None, bindings);
