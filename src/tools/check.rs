@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use super::error::Error;
 use super::project::{self, Unit};
 use super::{compile, warn};
+use crate::bytecode::lower::{Wanted, lower};
 use crate::front::diagnostic::render;
 use crate::front::{Diagnostic, Options, Sources};
 
@@ -59,9 +60,16 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     // Lone files may import the same module.
     let mut shown = HashSet::new();
     for unit in units {
-        let mut checked =
-            compile::check(&unit, Options { freestanding: args.freestanding, ..Options::default() });
+        let mut checked = compile::check(
+            &unit.keys,
+            &unit.project,
+            Options { freestanding: args.freestanding, ..Options::default() },
+        );
         let mut diagnostics = std::mem::take(&mut checked.diagnostics);
+        if !diagnostics.iter().any(Diagnostic::is_error) {
+            // Only instances show whether the limits of card §15 are kept.
+            diagnostics = lower(&checked, Wanted::All).map_or_else(|limit| vec![*limit], |_| diagnostics);
+        }
         failed |= diagnostics.iter().any(|one| one.is_error() || args.deny_warnings);
         diagnostics.retain(|one| shown.insert((checked.sources().place(one.span), one.message.clone())));
         args.format.print(checked.sources(), &diagnostics);

@@ -1,7 +1,11 @@
-//! The way from files to a program, which every command shares.
+//! The way from files to a program, which every command and the library share.
 
+use super::error::Error;
 use super::project::Unit;
-use crate::front::{self, Checked, Options};
+use crate::bytecode::lower::{Wanted, lower};
+use crate::bytecode::{self, Program};
+use crate::front::diagnostic::render;
+use crate::front::{self, Checked, Diagnostic, FileId, Loader, Options, Span};
 
 /// Enough for the 256 levels of nesting that card §15 allows, in an unoptimised build. Only what is used costs memory.
 const STACK_BYTES: usize = 64 << 20;
@@ -10,7 +14,61 @@ pub fn on_a_big_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
 }
 
-pub fn check(unit: &Unit, options: Options) -> Checked {
-    let keys: Vec<&str> = unit.keys.iter().map(String::as_str).collect();
-    front::check(&keys, &unit.project, options)
+pub fn check(keys: &[String], loader: &dyn Loader, options: Options) -> Checked {
+    front::check(&keys.iter().map(String::as_str).collect::<Vec<_>>(), loader, options)
+}
+
+pub struct Compiled {
+    pub program: Program,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Compiled {
+    /// Prints the warnings.
+    pub fn warn(self) -> Program {
+        render::eprint(self.program.sources(), &self.warnings);
+        self.program
+    }
+}
+
+pub fn program(
+    keys: &[String],
+    loader: &dyn Loader,
+    wanted: Wanted,
+    optimise: bool,
+) -> Result<Compiled, Error> {
+    on_a_big_stack(|| {
+        let mut checked = check(keys, loader, Options::default());
+        let refused = |checked: &Checked, errors| Err(Error::Diagnostics(checked.sources().clone(), errors));
+        if checked.has_errors() {
+            return refused(&checked, checked.diagnostics.clone());
+        }
+        if wanted == Wanted::Main && checked.main.is_none() {
+            let missing =
+                Diagnostic::error(1, Span::new(FileId(0), 0, 0), "there is no `main` to run in this file");
+            return refused(
+                &checked,
+                vec![missing.help("write `fn main(sys: Sys) { … }`, or run tests with `kola test`")],
+            );
+        }
+        match lower(&checked, wanted).and_then(|module| bytecode::assemble(module, optimise)) {
+            Ok(program) => Ok(Compiled { program, warnings: std::mem::take(&mut checked.diagnostics) }),
+            Err(limit) => refused(&checked, vec![*limit]),
+        }
+    })
+}
+
+// What every command that compiles takes.
+#[derive(Default, clap::Args)]
+pub struct Flags {
+    /// Skip the optimiser, to see whether a fault is its doing
+    #[arg(long, hide = true)]
+    no_opt: bool,
+}
+
+impl Flags {
+    /// Compiles, and prints the warnings.
+    pub fn compile(&self, unit: &Unit, wanted: Wanted) -> Result<Program, Error> {
+        program(&unit.keys, &unit.project, wanted, !self.no_opt).map(Compiled::warn)
+    }
 }

@@ -1,14 +1,23 @@
 //! The commands of the `kola` binary.
 
+mod bundle;
 mod check;
 pub mod compile;
 pub mod doc;
 pub mod error;
+mod explore;
 pub mod fmt;
 mod help;
 pub mod lsp;
 mod new;
+mod profile;
 pub mod project;
+mod report;
+mod run;
+mod test;
+mod trace;
+mod trial;
+mod units;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -32,10 +41,16 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     New(new::Args),
+    Run(run::Args),
+    Test(test::Args),
     Check(check::Args),
+    Build(bundle::Args),
     Fmt(fmt::Args),
     Doc(doc::Args),
     Lsp(lsp::Args),
+    Dis(report::Dis),
+    #[command(subcommand)]
+    Report(report::Report),
     /// Prints a script that completes kola's commands in a shell
     #[command(
         after_help = "Example:\n  kola completions bash > ~/.local/share/bash-completion/completions/kola"
@@ -46,12 +61,12 @@ enum Command {
     Help(help::Args),
 }
 
-/// Does what the process's arguments ask.
+/// Does what the process's arguments ask or, in an executable that `kola build` wrote, runs its program.
 pub fn main() -> ExitCode {
     compile::on_a_big_stack(|| {
-        let done = match Cli::try_parse() {
-            Ok(cli) => dispatch(cli.command),
-            Err(error) => Ok(refuse(&error)),
+        let done = match bundle::own() {
+            Some(bundle) => bundle::run(&bundle),
+            None => Cli::try_parse().map_or_else(|error| Ok(refuse(&error)), |cli| dispatch(cli.command)),
         };
         done.unwrap_or_else(|error| {
             error.print();
@@ -63,10 +78,15 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<ExitCode, Error> {
     match command {
         Command::New(args) => new::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Test(args) => test::run(args),
         Command::Check(args) => check::run(args),
+        Command::Build(args) => bundle::build(args),
         Command::Fmt(args) => Ok(fmt::run(args)),
         Command::Doc(args) => doc::run(args),
         Command::Lsp(args) => lsp::run(args),
+        Command::Dis(args) => report::dis(args),
+        Command::Report(which) => report::report(which),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kola", &mut script);

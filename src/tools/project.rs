@@ -40,6 +40,15 @@ struct Package {
     dependencies: BTreeMap<String, usize>,
 }
 
+impl Package {
+    /// As `kola.toml` gives it, or else the folder's.
+    fn name(&self) -> String {
+        self.name
+            .clone()
+            .unwrap_or_else(|| self.root.file_name().unwrap_or_default().to_string_lossy().into_owned())
+    }
+}
+
 /// A project and those it depends on. A folder of files without a `kola.toml` is one too.
 pub struct Project {
     /// The project itself comes first.
@@ -66,10 +75,8 @@ impl Project {
         &self.packages[0].root
     }
 
-    /// As `kola.toml` gives it, or else the folder's.
     pub fn name(&self) -> String {
-        let folder = || self.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        self.packages[0].name.clone().unwrap_or_else(folder)
+        self.packages[0].name()
     }
 
     /// The key of a file of this project or of a dependency.
@@ -89,6 +96,14 @@ impl Project {
     pub fn path_of(&self, key: &str) -> PathBuf {
         let (package, path) = split_key(key);
         self.packages[package].root.join(path)
+    }
+
+    /// A file's name with nothing of this machine in it: its path in its project, after that of a dependency.
+    pub fn portable_name(&self, key: &str) -> String {
+        match split_key(key) {
+            (0, path) => path.to_owned(),
+            (package, path) => format!("{}/{path}", self.packages[package].name()),
+        }
     }
 
     /// A path as messages show it.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::kola::Ran;
+use crate::process::Ran;
 
 pub struct Case {
     pub path: PathBuf,

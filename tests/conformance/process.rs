@@ -1,6 +1,5 @@
 //! Runs the `kola` binary as a user would.
 
-use std::ffi::OsStr;
 use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::process::Command;
@@ -22,12 +21,53 @@ impl Ran {
         assert_eq!(self.code, Some(code), "\n{}{}", self.stdout, self.stderr);
         self
     }
+
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Ran {
+        assert!(self.stdout.contains(text), "stdout lacks {text:?}\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn reports(self, text: &str) -> Ran {
+        assert!(self.stderr.contains(text), "stderr lacks {text:?}\n{}{}", self.stdout, self.stderr);
+        self
+    }
 }
 
-pub fn command(folder: &Path, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_kola"));
-    command.args(args).current_dir(folder).env_remove("KOLA_LOG");
-    command
+/// An empty folder to work in, removed afterwards.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn new() -> Folder {
+        Folder(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> &Folder {
+        let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path().join(name)).unwrap()
+    }
+
+    /// `kola`, with these words after it.
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_kola"));
+        command.args(words.split_whitespace()).current_dir(self.path()).env_remove("KOLA_LOG");
+        command
+    }
+
+    pub fn kola(&self, words: &str) -> Ran {
+        run(&mut self.command(words), "")
+    }
 }
 
 /// The streams are files, so that no pipe can fill while we wait.
