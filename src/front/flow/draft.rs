@@ -33,6 +33,7 @@ pub enum Origin {
     Cursor,
     /// Of this `region` block.
     Arena(ExprId),
+    Nursery,
 }
 
 /// The span of whatever stands on a ladder that several exits share.
@@ -125,6 +126,11 @@ impl<'a> Draft<'a> {
     /// How a message speaks of a place.
     pub fn name(&self, place: Place) -> String {
         self.path_text(place).map_or_else(|| "this value".into(), |text| format!("`{text}`"))
+    }
+
+    /// Where the name of a place's variable is declared.
+    pub fn declared(&self, place: Place) -> Span {
+        self.variable(place).map_or(self.body[self.local(place)].span, |variable| variable.span)
     }
 
     pub fn type_name(&self, ty: Ty) -> String {

@@ -73,8 +73,7 @@ impl Builder<'_> {
                 format!("lend it with `&`, {clone}or leave something in its place with `mem::replace` or `.take()`"),
             ),
             Step::Payload { .. } => Diagnostic::error(2, span, format!("cannot move a part out of {name} here"))
-                .note("an enum that a pattern lends with `ref`, or binds whole, is not taken apart")
-                .help("bind all of its parts by value, or all by reference"),
+                .note("the pattern also binds the whole of it").help("bind the whole, and match that again in the arm"),
             _ => Diagnostic::error(2, span, format!("cannot move {name} out of its collection")).help(format!(
                 "lend it with `&`, {clone}or take it out with `.remove(i)`, `.swap_remove(i)` or `mem::replace`"
             )),
@@ -119,9 +118,16 @@ impl Builder<'_> {
                     );
                 }
                 (Step::Deref, TyKind::Ref(_, Mutability::Shared, target)) => {
-                    let error = refuse("which is behind a `&`".into());
+                    let source = self.types.sources.text(self.body[self.local(base)].span);
+                    let is_constant = self.variable(base).is_none()
+                        && source.chars().all(|it| it.is_uppercase() || it.is_ascii_digit() || it == '_');
+                    let error = refuse(
+                        if is_constant { "which is constant" } else { "which is behind a `&`" }.into(),
+                    );
                     let (Some(variable), None) = (self.variable(base), self.body[base].path) else {
-                        return Some(error.help("get to it through a `&mut`, or change a copy"));
+                        return Some(
+                            error.help("reach it through a `&mut`, or change a copy in a `let mut`"),
+                        );
                     };
                     let target = self.type_name(*target);
                     let wanted =

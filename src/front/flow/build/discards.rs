@@ -107,7 +107,7 @@ impl<'a> Discarder<'a> {
         let (types, pat) = (self.draft.types, &self.draft.tree[id]);
         let (variant, parts) = match &pat.kind {
             _ if !self.is_resource(pat.ty) => return Vec::new(),
-            PatKind::Bind { .. } => return Vec::new(),
+            PatKind::Bind { by_ref: None, .. } => return Vec::new(),
             PatKind::Or(sides) => return sides.iter().flat_map(|&side| self.discards(side)).collect(),
             _ => match self.parts(id) {
                 Some(parts) => parts,

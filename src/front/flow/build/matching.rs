@@ -14,7 +14,7 @@ use crate::front::flow::draft::Origin;
 use crate::front::flow::mir::{
     BlockId, Loan, Note, Operand, Place, Rvalue, StatementKind, Step, TerminatorKind,
 };
-use crate::front::types::tree::{self, Arm, ExprId, ExprKind, LocalId, PatId, PatKind};
+use crate::front::types::tree::{self, Arm, ExprId, ExprKind, LocalId, Pat, PatId, PatKind};
 use crate::front::types::{Mutability, TyKind};
 use crate::front::{Diagnostic, Span, deep};
 
@@ -44,8 +44,12 @@ enum Deferred {
     Free(Place),
 }
 
-fn is_binding(kind: &PatKind) -> bool {
-    matches!(kind, PatKind::Bind { .. })
+fn is_binding(pat: &Pat) -> bool {
+    matches!(pat.kind, PatKind::Bind { .. })
+}
+
+fn lends_mutably(pat: &Pat) -> bool {
+    matches!(pat.kind, PatKind::Bind { by_ref: Some(Mutability::Mutable), .. })
 }
 
 /// Whether a condition has a `let`.
@@ -107,6 +111,8 @@ impl Builder<'_> {
         self.extend_temporaries(value, scope);
         if let (&PatKind::Bind { local, by_ref: None, inner: None }, None) = (&tree[pat].kind, otherwise) {
             let variable = self.declare(local, Origin::Variable(local));
+            let index = self.local(variable).index();
+            self.body.locals[index].span.start = span.start;
             return self.contained(span, |builder| builder.compute(value, variable));
         }
         if lends_in_place(tree, pat) {
@@ -130,7 +136,7 @@ impl Builder<'_> {
 
     /// Binds a pattern that always matches to a temporary, in the innermost scope.
     pub(super) fn bind_all(&mut self, pat: PatId, place: Place) {
-        let is_consumed = self.can_consume(place) && !lends_in_place(self.tree, pat);
+        let is_consumed = self.takes_apart(place, &[pat]);
         self.declare_all(pat, Origin::Variable);
         self.bind_or(Scrutinee { place, is_consumed, span: self.tree[pat].span }, pat, false, |_| {});
     }
@@ -256,9 +262,18 @@ impl Builder<'_> {
         self.start(body);
     }
 
-    /// Whether a place is one that a `match` takes apart.
-    fn can_consume(&self, place: Place) -> bool {
-        !self.is_plain(place) && !matches!(self.types.kind(self.ty(place)), TyKind::Ref(..))
+    /// Whether matching moves a place, given that it can be moved. One that the patterns lend stays where
+    /// it is, unless they also move something out of an enum.
+    fn takes_apart(&self, place: Place, pats: &[PatId]) -> bool {
+        let tree = self.tree;
+        let moves = |pat: &Pat| {
+            matches!(pat.kind, PatKind::Bind { by_ref: None, .. }) && !self.types.is_plain(pat.ty)
+        };
+        let moves_payload = |pat: &Pat| matches!(&pat.kind, PatKind::Fields { variant: Some(_), fields } if fields.iter().any(|field| contains(tree, field.1, &moves)));
+        !self.is_plain(place)
+            && !matches!(self.types.kind(self.ty(place)), TyKind::Ref(..))
+            && (!pats.iter().any(|&pat| lends_in_place(tree, pat))
+                || pats.iter().any(|&pat| contains(tree, pat, &moves_payload)))
     }
 
     fn scrutinee(&mut self, value: ExprId, pats: &[PatId], has_guards: bool) -> Scrutinee {
@@ -267,8 +282,7 @@ impl Builder<'_> {
         let is_indexed =
             self.body.steps(place).any(|(_, step)| matches!(step, Step::Index(_) | Step::Range { .. }));
         let is_sized = !matches!(self.types.kind(self.ty(place)), TyKind::Slice(_) | TyKind::Str);
-        let is_consumed = self.can_consume(place)
-            && !is_lent
+        let is_consumed = self.takes_apart(place, pats)
             && self.move_error(place, span).is_none()
             && self.guard_error(place, "move", span).is_none();
         if is_consumed {
@@ -340,7 +354,16 @@ impl Builder<'_> {
         deferred: &mut Vec<Deferred>,
     ) {
         let tree = self.tree;
-        let (consume, span) = (consume && !self.is_plain(place), tree[pat].span);
+        let span = tree[pat].span;
+        if consume && self.is_plain(place) && lends_in_place(tree, pat) {
+            // The original is about to go, so a copy is lent.
+            let copy = self.store(Rvalue::Use(Operand::Copy(place)), self.ty(place), span);
+            let mut variable = place;
+            self.each_binding(pat, &mut |builder, local, _| variable = builder.variables[local.index()]);
+            self.end_beside(variable, copy);
+            return self.bind_part(copy, pat, false, choices, deferred);
+        }
+        let consume = consume && !self.is_plain(place);
         let (mut whole, mut consume_parts, mut binding) = (place, false, None);
         match &tree[pat].kind {
             &PatKind::Bind { local, by_ref, .. } => {
@@ -349,6 +372,7 @@ impl Builder<'_> {
                     Some(mutability) => {
                         let loan = self.lend(mutability, place, span);
                         self.assign(variable, loan, span);
+                        deferred.extend(consume.then_some(Deferred::Free(place)));
                     }
                     None if self.is_plain(place) => {
                         self.assign(variable, Rvalue::Use(Operand::Copy(place)), span)
@@ -426,8 +450,4 @@ impl Builder<'_> {
             self.emit(StatementKind::Note(Note::Consume(scrutinee.place)), span);
         }
     }
-}
-
-fn lends_mutably(kind: &PatKind) -> bool {
-    matches!(kind, PatKind::Bind { by_ref: Some(Mutability::Mutable), .. })
 }

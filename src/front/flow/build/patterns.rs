@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::expr::constant;
 use super::{Builder, int};
 use crate::front::flow::mir::{BlockId, Operand, Place, Rvalue, Step, TerminatorKind};
-use crate::front::types::tree::{self, BinaryOp, PatId, PatKind, Value};
+use crate::front::types::tree::{self, BinaryOp, Pat, PatId, PatKind, Value};
 use crate::front::types::{Mutability, Ty, TyKind};
 use crate::front::{Span, deep};
 
@@ -45,8 +45,8 @@ pub fn children(tree: &tree::Body, pat: PatId) -> SmallVec<[PatId; 4]> {
     }
 }
 
-pub fn contains(tree: &tree::Body, pat: PatId, test: &impl Fn(&PatKind) -> bool) -> bool {
-    test(&tree[pat].kind) || children(tree, pat).into_iter().any(|child| deep(|| contains(tree, child, test)))
+pub fn contains(tree: &tree::Body, pat: PatId, test: &impl Fn(&Pat) -> bool) -> bool {
+    test(&tree[pat]) || children(tree, pat).into_iter().any(|child| deep(|| contains(tree, child, test)))
 }
 
 impl Builder<'_> {

@@ -86,6 +86,13 @@ impl Builder<'_> {
         self.schedule_in(scope, Action::End(place));
     }
 
+    /// Makes a temporary last as long as a variable that has just been declared.
+    pub(super) fn end_beside(&mut self, variable: Place, place: Place) {
+        let ends_variable = |entry: &Entry| matches!(entry.action, Action::End(own) if own == variable);
+        let scope = self.scopes.iter().rposition(|scope| scope.entries.iter().rev().any(ends_variable));
+        self.end_with(scope.expect("a variable has a scope"), place);
+    }
+
     fn schedule_in(&mut self, scope: usize, action: Action) {
         self.scopes[scope].entries.push(Entry { action, rungs: SmallVec::new() });
     }

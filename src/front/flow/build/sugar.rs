@@ -55,6 +55,8 @@ impl Builder<'_> {
                 let tasks = self.contained(span, |builder| builder.tasks(capability));
                 self.push_scope();
                 let nursery = self.open_scope("threads::open_nursery", vec![Operand::Copy(tasks)], span);
+                let index = self.local(nursery).index();
+                self.origins[index] = Origin::Nursery;
                 let handle = self.declare(handle, Origin::Variable(handle));
                 let loan = self.lend(Mutability::Shared, nursery, span.first_word("nursery"));
                 self.assign(handle, loan, span.first_word("nursery"));

@@ -146,21 +146,28 @@ impl Explainer<'_> {
     pub fn conflict(&self, loan: &Lent, access: &Access, extent: &Extent) -> Diagnostic {
         let need = self.need(loan, access.point, extent);
         let error = match access.kind {
+            _ if self.constraints.regions.draft.origin(loan.place) == Origin::Nursery => {
+                Diagnostic::error(6, loan.span, "a reference to a nursery leaves its block")
+                    .here("the nursery ends with this block")
+                    .help("use it inside the block, or give another thread a `Starter` from `.share()`")
+            }
             Kind::End => self.outlived(loan, access.span, matches!(need, Some(Need::Caller(_)))),
             _ => self.clash(loan, access),
         };
-        let is_unlabelled = |span| error.labels.iter().all(|label| label.span != span);
-        match need {
-            Some(Need::Use(span)) if is_unlabelled(span) => {
-                // A label around the others, or down a whole loop, would hide them.
-                let text = self.constraints.regions.draft.types.sources.text(span);
-                let span = if text.starts_with("for ") { span.first_word("for") } else { span };
-                error.label(span, "still in use here")
-            }
-            Some(Need::Caller(span)) if is_unlabelled(span) => {
-                error.label(span, "the caller gets the reference here")
-            }
-            _ => error,
+        let (span, text) = match need {
+            Some(Need::Use(span)) => (span, "still in use here"),
+            Some(Need::Caller(span)) => (span, "it must outlive the function here"),
+            None => return error,
+        };
+        // A label around the others would hide them.
+        let overlaps = |span: Span| {
+            error.labels.iter().any(|label| label.span.start < span.end && span.start < label.span.end)
+        };
+        let is_loop = self.constraints.regions.draft.types.sources.text(span).starts_with("for ");
+        let shorter = if is_loop { span.first_word("for") } else { span.last() };
+        match [span, shorter].into_iter().find(|&span| !overlaps(span)) {
+            Some(span) => error.label(span, text),
+            None => error,
         }
     }
 
@@ -204,7 +211,7 @@ impl Explainer<'_> {
                     "keep the value in a `let` of its own first"
                 };
                 let error = Diagnostic::error(6, loan.span, "a temporary ends while it is still lent");
-                return error.here("this value lasts only to the end of its statement").help(help);
+                return error.here("this value is not kept anywhere").help(help);
             }
         };
         if end == SHARED_EXIT || end.range().contains(&loan.span.range().start) {
@@ -228,7 +235,7 @@ impl Explainer<'_> {
         {
             std::mem::swap(&mut first, &mut second);
         }
-        let (name, lent) = (draft.name(second.0), draft.name(first.0));
+        let [name, lent] = [second.0, first.0].map(|place| draft.name(place).replace('*', ""));
         let (attempt, label) = match access.kind {
             Kind::Lend | Kind::LendMutably { .. } => {
                 (format!("lend {name}{}", how(second.1)), format!("lent{} here", how(second.1)))

@@ -6,6 +6,7 @@ use super::paths::{ABSENT, EMPTY, FULL, MOVED, UNSET};
 use super::{Event, Moves, Walk, statement_events, terminator_use};
 use crate::front::flow::draft::{Draft, Origin, SHARED_EXIT};
 use crate::front::flow::mir::{BlockId, Local, Place, TerminatorKind};
+use crate::front::types::tree::{Expr, ExprKind, Stmt};
 use crate::front::types::{Lang, TyKind};
 use crate::front::{Diagnostic, Span};
 
@@ -197,7 +198,8 @@ impl Explainer<'_> {
         walk.state.get(part)
     }
 
-    fn declared(&self, place: Place) -> Span {
+    /// The `let`, pattern or expression that made a place's value.
+    fn origin(&self, place: Place) -> Span {
         self.draft.body[self.draft.local(place)].span
     }
 
@@ -210,7 +212,7 @@ impl Explainer<'_> {
             let verb = if is_certain { "is" } else { "may be" };
             return Diagnostic::error(2, span, format!("{name} {verb} used before it has a value"))
                 .here("used here")
-                .label(self.declared(place), "declared here without one")
+                .label(draft.declared(place), "declared here without one")
                 .help("assign it on every path that leads here");
         }
         let is_resource = draft.is_resource(place);
@@ -221,7 +223,8 @@ impl Explainer<'_> {
             format!("{name} is used after it was {verb}")
         };
         let mut error = Diagnostic::error(2, span, message);
-        error = match self.last_move(part, at) {
+        let last_move = self.last_move(part, at);
+        error = match last_move {
             Some((moved, true)) if moved == span => {
                 error.here(format!("{verb} here, in an earlier turn of the loop"))
             }
@@ -236,7 +239,13 @@ impl Explainer<'_> {
             None => error.here("used here"),
         };
         let ty = draft.type_name(draft.ty(place));
+        let moved = last_move.map(|(moved, _)| moved);
+        let is_matched = |expr: &Expr| matches!(expr.kind, ExprKind::Match { value, .. } | ExprKind::Let { value, .. } if Some(draft.tree[value].span) == moved);
+        let is_deferred = |expr: &Expr| matches!(&expr.kind, ExprKind::Block { stmts, .. } if stmts.iter().any(|stmt| matches!(stmt, Stmt::Defer { span: whole, .. } if whole.touches(span.start) && moved.is_some_and(|moved| moved.start > whole.end))));
         let help = match draft.types.kind(draft.ty(place)) {
+_ if draft.tree.exprs.iter().any(is_deferred) => "a `defer` runs at every later exit: remove it, or keep the value in an `Option` and `.take()` it".into(),
+_ if draft.tree.exprs.iter().any(is_matched) => format!("match on `&{}` to leave it where it is", draft.path_text(place).unwrap_or_default()),
+_ if draft.lang(draft.ty(place)) == Some(Lang::Box) && moved.is_some_and(|moved| draft.types.sources.text(moved).contains('.')) => "moving a field consumes the whole box: use `.take()` on the field, or unbox it first with `*`".into(),
             TyKind::Param { .. } => {
                 format!("lend it with `&`, or add the bound `{ty}: Plain` so that it copies")
             }
@@ -253,7 +262,7 @@ impl Explainer<'_> {
     }
 
     fn reassigned(&self, place: Place, span: Span) -> Diagnostic {
-        let (name, declared) = (self.draft.path_text(place).unwrap_or_default(), self.declared(place));
+        let (name, declared) = (self.draft.path_text(place).unwrap_or_default(), self.draft.declared(place));
         Diagnostic::error(3, span, format!("cannot assign to `{name}` twice, since it is not `mut`"))
             .here("it may have had a value already")
             .label(declared, "declared here")
@@ -276,13 +285,15 @@ impl Explainer<'_> {
     fn leaked(&self, part: usize, at: Position, mut exit: Span) -> Diagnostic {
         let draft = self.draft;
         let place = self.moves.parts.all[part].place;
-        let declared = self.declared(place);
+        let declared = self.origin(place);
         if exit == SHARED_EXIT {
             let owes =
                 |(block, _): &&(BlockId, Span)| self.moves.entries[block.index()].get(part) & FULL != 0;
             exit = draft.far_exits.iter().find(owes).map_or(declared, |exit| exit.1);
         }
-        let is_early = draft.types.sources.text(exit) != "}" && exit.start >= declared.end;
+        let is_early = ["?", "return", "break", "continue"]
+            .iter()
+            .any(|jump| draft.types.sources.text(exit).starts_with(jump));
         let leaves = if is_early { "leaves here without consuming it" } else { "its scope ends here" };
         let mut error = match (draft.origin(place), draft.path_text(place)) {
             (Origin::Cursor, _) => {
@@ -302,26 +313,32 @@ impl Explainer<'_> {
             (_, None) => {
                 let error =
                     Diagnostic::error(2, declared, "a resource in a temporary is not consumed on this path")
-                        .here(format!("this `{}` has no name", draft.type_name(draft.ty(place))))
-                        .help("bind it with `let` and consume it, or compute whatever may leave before it");
-                return if matches!(draft.types.sources.text(exit), ";" | "}" | ")") || !is_early {
-                    error
-                } else {
-                    error.label(exit, "leaves here while it is pending")
+                        .here(format!(
+                            "this makes a `{}` that has no name",
+                            draft.type_name(draft.ty(place))
+                        ));
+                return match is_early {
+                    true => error
+                        .label(exit, "leaves here while it is pending")
+                        .help("compute whatever may leave first, in a `let` of its own"),
+                    false => error.help("bind it with `let`, and consume it"),
                 };
             }
         };
-        if let Some((moved, _)) = self.last_move(part, at).filter(|_| self.status(part, at) & MOVED != 0) {
-            error = error.label(moved, "consumed here, but only on some paths");
+        error = error.here(self.obligation(place));
+        match self.last_move(part, at).filter(|_| self.status(part, at) & MOVED != 0) {
+            Some((moved, _)) => error
+                .label(moved, "consumed here, but only on some paths")
+                .help("consume it on the other paths too, or once for all of them in a `defer`"),
+            None => error.help(self.how_to_consume(place, is_early)),
         }
-        error.here(self.obligation(place)).help(self.how_to_consume(place, is_early))
     }
 
     fn disagreed(&self, part: usize, at: Position, join: Span) -> Diagnostic {
         let place = self.moves.parts.all[part].place;
         let message =
             format!("resource {} is consumed on only some of the paths that join", self.draft.name(place));
-        let mut error = Diagnostic::error(2, self.declared(place), message).here(self.obligation(place));
+        let mut error = Diagnostic::error(2, self.origin(place), message).here(self.obligation(place));
         if let Some((moved, _)) = self.last_move(part, at) {
             error = error.label(moved, "consumed here");
         }
