@@ -57,6 +57,10 @@ impl Loader for Bundle {
         self.keys[importer][path].clone()
     }
 
+    fn path<'a>(&self, key: &'a str) -> &'a str {
+        project::split_key(key).1
+    }
+
     fn load(&self, key: &str) -> io::Result<SourceText> {
         let (name, text) = self.files.get(key).ok_or(io::ErrorKind::NotFound)?;
         Ok(SourceText { name: name.clone(), bytes: text.as_bytes().to_vec() })
@@ -78,6 +82,10 @@ impl Loader for Recording<'_> {
             .or_default()
             .insert(path.to_owned(), key.clone());
         key
+    }
+
+    fn path<'a>(&self, key: &'a str) -> &'a str {
+        project::split_key(key).1
     }
 
     fn load(&self, key: &str) -> io::Result<SourceText> {

@@ -176,13 +176,18 @@ impl Loader for Project {
         }
     }
 
+    fn path<'a>(&self, key: &'a str) -> &'a str {
+        split_key(key).1
+    }
+
     fn load(&self, key: &str) -> io::Result<SourceText> {
         let path = self.path_of(key);
         Ok(SourceText { bytes: read(&path)?, name: self.shown(&path) })
     }
 }
 
-fn split_key(key: &str) -> (usize, &str) {
+/// The package, and the path inside it.
+pub fn split_key(key: &str) -> (usize, &str) {
     let parts = key.split_once(':').and_then(|(package, path)| Some((package.parse().ok()?, path)));
     parts.expect("keys come from this loader")
 }

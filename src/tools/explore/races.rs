@@ -50,6 +50,8 @@ pub struct Step {
     pub thread: usize,
     pub footprint: Footprint,
     pub woke: Threads,
+    /// The last step of a thread that it joined without waiting.
+    pub joined: Option<usize>,
     /// The clock jumped first because every thread waited, so no earlier step can come after it.
     pub after_idling: bool,
 }
@@ -158,6 +160,7 @@ pub fn races(steps: &[Step], from: usize) -> Vec<Race> {
 
         clocks.times[now * width + step.thread] = now as u32 + 1;
         latest[step.thread] = Some(now);
+        wakers[step.thread] = step.joined;
         members(step.woke).take_while(|&woken| woken < width).for_each(|woken| wakers[woken] = Some(now));
     }
     races

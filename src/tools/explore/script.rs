@@ -90,20 +90,29 @@ pub struct Departure {
 pub struct Follower {
     habit: Habit,
     departures: FxHashMap<Moment, Choice>,
+    /// One more, to be made the first time that its thread waits from then on.
+    postponed: Option<Departure>,
 }
 
 impl Follower {
     pub fn new(departures: &[Departure]) -> Follower {
         Follower {
-            habit: Habit::default(),
             departures: departures.iter().map(|one| (one.at, one.to)).collect(),
+            ..Follower::default()
         }
+    }
+
+    pub fn postponing(self, departure: Departure) -> Follower {
+        Follower { postponed: Some(departure), ..self }
     }
 }
 
 impl Guide for Follower {
     fn pick(&mut self, turn: &Turn) -> Pick {
-        let scripted = self.departures.get(&self.habit.moment()).and_then(|choice| choice.pick(turn));
+        let now = self.habit.moment();
+        let is_due = |at: Moment| turn.previous.is_none() && at.thread == now.thread && at.steps <= now.steps;
+        let postponed = self.postponed.take_if(|one| is_due(one.at)).map(|one| one.to);
+        let scripted = postponed.or(self.departures.get(&now).copied()).and_then(|choice| choice.pick(turn));
         let pick =
             scripted.or_else(|| self.habit.usual(turn).pick(turn)).expect("the usual thread is runnable");
         self.habit.note(picked(pick, turn).expect("a script never abandons"));

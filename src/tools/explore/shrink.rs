@@ -35,12 +35,12 @@ pub fn shrink(trial: &mut Trial, seed: u64, guide: impl Guide) -> Option<Shrunk>
     let mut best = Shrunk::record(trial, seed, guide)?;
     loop {
         let before = best.cost();
-        for edit in edits(best.script.departures.len()) {
+        for (at, edit) in edits(best.script.departures.len()) {
             if start.elapsed() > PATIENCE {
                 return Some(best);
             }
-            let Some(departures) = edit.apply(&best.script.departures) else { continue };
-            match Shrunk::record(trial, seed, Follower::new(&departures)) {
+            let Some(follower) = edit.apply(&best.script.departures, at) else { continue };
+            match Shrunk::record(trial, seed, follower) {
                 Some(found) if found.cost() < best.cost() && found.failure.is_like(&best.failure) => {
                     best = found
                 }
@@ -53,44 +53,50 @@ pub fn shrink(trial: &mut Trial, seed: u64, guide: impl Guide) -> Option<Shrunk>
     }
 }
 
+/// A change to the departure at an index.
 #[derive(Clone, Copy)]
 enum Edit {
-    /// Leaves out a run of departures. Leaving out two neighbours joins two turns of one thread.
-    Cut { from: usize, count: usize },
-    /// Leaves out a departure, and makes an earlier one go where it went.
-    Skip { from: usize, over: usize },
-    /// Leaves out a departure and a later one, such as a switch away from a thread and the switch back.
-    Pair { from: usize, over: usize },
+    /// Leaves out so many. Leaving out two neighbours joins two turns of one thread.
+    Cut(usize),
+    /// Makes it when its thread next waits, which is no preemption.
+    Postpone,
+    /// Makes it go where one so much later went, and leaves that one out.
+    Skip(usize),
+    /// Leaves out both it and one so much later, such as a switch away from a thread and the switch back.
+    Pair(usize),
 }
 
 /// Large cuts first, and from the end, where an edit disturbs least.
-fn edits(length: usize) -> impl Iterator<Item = Edit> {
+fn edits(length: usize) -> impl Iterator<Item = (usize, Edit)> {
     let counts = std::iter::successors(Some(length), |&count| (count > 1).then(|| count.div_ceil(2)));
     let cuts = counts.flat_map(move |count| {
         let stride = if count > 4 { count } else { 1 };
-        (0..length).step_by(stride).rev().map(move |from| Edit::Cut { from, count })
+        (0..length).step_by(stride).rev().map(move |at| (at, Edit::Cut(count)))
     });
-    let near = (0..length).rev().flat_map(|from| (1..=8).map(move |over| (from, over)));
-    cuts.chain(near.flat_map(|(from, over)| [Edit::Skip { from, over }, Edit::Pair { from, over }]))
+    let small = || (1..=8).flat_map(|later| [Edit::Skip(later), Edit::Pair(later)]).chain([Edit::Postpone]);
+    cuts.chain((0..length).rev().flat_map(move |at| small().map(move |edit| (at, edit))))
 }
 
 impl Edit {
     /// `None` if the script has become too short for it.
-    fn apply(self, departures: &[Departure]) -> Option<Vec<Departure>> {
-        let (Edit::Cut { from, .. } | Edit::Skip { from, .. } | Edit::Pair { from, .. }) = self;
-        departures.get(from)?;
+    fn apply(self, departures: &[Departure], at: usize) -> Option<Follower> {
         let mut edited = departures.to_vec();
+        let first = *departures.get(at)?;
         match self {
-            Edit::Cut { count, .. } => drop(edited.drain(from..departures.len().min(from + count))),
-            Edit::Skip { over, .. } | Edit::Pair { over, .. } => {
-                let later = departures.get(from + over)?;
-                edited.remove(from + over);
-                match self {
-                    Edit::Skip { .. } => edited[from].to = later.to,
-                    _ => drop(edited.remove(from)),
-                }
+            Edit::Cut(count) => drop(edited.drain(at..departures.len().min(at + count))),
+            Edit::Postpone => {
+                edited.remove(at);
+                return Some(Follower::new(&edited).postponing(first));
+            }
+            Edit::Skip(later) => {
+                edited[at].to = departures.get(at + later)?.to;
+                edited.remove(at + later);
+            }
+            Edit::Pair(later) => {
+                let second = *departures.get(at + later)?;
+                edited.retain(|&one| one != first && one != second);
             }
         }
-        Some(edited)
+        Some(Follower::new(&edited))
     }
 }

@@ -133,7 +133,7 @@ impl Story {
             rows.push([
                 time,
                 self.name(line.thread),
-                line.place.clone(),
+                line.place.rsplit('/').next().unwrap_or_default().to_owned(),
                 deeds.join(", "),
                 quote(sources, &line.place),
             ]);

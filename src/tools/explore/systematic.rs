@@ -53,6 +53,8 @@ impl Fork {
 #[derive(Default)]
 struct Run {
     steps: Vec<Step>,
+    /// Each thread that has ended, and in which step.
+    last_steps: Vec<(usize, usize)>,
     habit: Habit,
     early_timeouts: u32,
     jumped: bool,
@@ -144,6 +146,15 @@ impl Systematic {
         idled
     }
 
+    /// A join that need not wait wakes no one, yet what follows it comes after the other thread's end.
+    fn end_or_join(&mut self, thread: usize) {
+        if thread == self.step().thread {
+            self.run.last_steps.push((thread, self.run.steps.len() - 1));
+        } else {
+            self.step().joined = self.run.last_steps.iter().find(|end| end.0 == thread).map(|end| end.1);
+        }
+    }
+
     fn offered(&self, turn: &Turn) -> Threads {
         let may_time_out = turn.timeout.is_some() && self.run.early_timeouts < MOST_EARLY_TIMEOUTS;
         turn.runnable.iter().fold(Threads::from(may_time_out) << TIMEOUT, |set, thread| set | 1 << thread)
@@ -191,6 +202,9 @@ impl Guide for Systematic {
     fn touch(&mut self, object: Object, write: bool) {
         let Rules { ends_conflict, prints_conflict, .. } = self.rules;
         self.run.read_output |= object == Object::Output && write;
+        if let (Object::Thread(thread), false) = (object, write) {
+            self.end_or_join(thread as usize);
+        }
         let footprint = &mut self.step().footprint;
         match object {
             // Any wait may have a deadline or be cancelled.

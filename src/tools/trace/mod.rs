@@ -15,7 +15,8 @@ use tracing::{Dispatch, Metadata, Subscriber};
 use super::error::Error;
 use chrome::Chrome;
 
-const PAGE: &str = include_str!("timeline.html");
+const PAGE: &str =
+    concat!(include_str!("timeline.html"), "<script>\n", include_str!("timeline.js"), "</script>\n");
 /// Where the page takes the trace.
 const PLACEHOLDER: &str = "TRACE_GOES_HERE";
 /// A browser holds a page's whole trace in memory.
