@@ -2,7 +2,7 @@
 //!
 //! Bytes leave an inbox only when a whole request can be met, so a read that is cut off has taken nothing.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::io::{self, ErrorKind};
 
 use super::{Attempt, Stall};
@@ -12,11 +12,15 @@ const CHUNK: usize = 64 * 1024;
 
 thread_local! {
     /// Reads land here first, so that an idle stream needs no buffer of its own.
-    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; CHUNK].into());
+    static SCRATCH: Cell<Option<Box<[u8]>>> = const { Cell::new(None) };
 }
 
+#[inline(always)]
 pub(super) fn with_scratch<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
-    SCRATCH.with_borrow_mut(|scratch| work(scratch))
+    let mut scratch = SCRATCH.take().unwrap_or_else(|| vec![0; CHUNK].into());
+    let result = work(&mut scratch);
+    SCRATCH.set(Some(scratch));
+    result
 }
 
 /// What a read asks for.
@@ -70,7 +74,11 @@ impl Inbox {
     }
 
     /// Reads at most `limit` bytes ahead. Succeeds if a read would now give bytes, an error or the end.
-    pub fn read_ahead(&mut self, limit: usize, source: impl FnOnce(&mut [u8]) -> Attempt<usize>) -> Attempt<()> {
+    pub fn read_ahead(
+        &mut self,
+        limit: usize,
+        source: impl FnOnce(&mut [u8]) -> Attempt<usize>,
+    ) -> Attempt<()> {
         if self.error.is_some() {
             return Ok(());
         }
@@ -85,6 +93,7 @@ impl Inbox {
     }
 
     /// Hands `sink` what `want` asks for, reading from `source` as needed. Gives `None` at a clean end.
+    #[inline(always)]
     pub fn take<T>(
         &mut self,
         want: Want,
@@ -125,6 +134,7 @@ impl Inbox {
     }
 
     /// If the bytes held meet `want`: how many to hand over, and how many that uses up.
+    #[inline]
     fn find(&mut self, want: Want) -> io::Result<Option<(usize, usize)>> {
         let held = &self.bytes[self.start..];
         Ok(match want {

@@ -13,8 +13,15 @@ pub enum Job<T> {
 /// A job on the blocking pool. Dropping it abandons the job: it does not start if it has not yet.
 pub struct Pending<T> {
     pub(super) readiness: Arc<Readiness>,
-    pub(super) result: Arc<Mutex<Option<io::Result<T>>>>,
+    pub(super) result: Arc<Mutex<Progress<T>>>,
     pub(super) on_abandon: Option<Box<dyn FnOnce() + Send + Sync>>,
+}
+
+pub(super) enum Progress<T> {
+    /// Nobody has had to wait yet, so nobody needs waking.
+    Unasked,
+    Awaited,
+    Done(io::Result<T>),
 }
 
 impl<T> Pending<T> {
@@ -23,7 +30,10 @@ impl<T> Pending<T> {
     }
 
     pub fn take(&self) -> Attempt<T> {
-        Ok(lock(&self.result).take().ok_or(Stall::Wait(Interest::READ))??)
+        match std::mem::replace(&mut *lock(&self.result), Progress::Awaited) {
+            Progress::Done(result) => Ok(result?),
+            _ => Err(Stall::Wait(Interest::READ)),
+        }
     }
 }
 

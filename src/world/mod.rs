@@ -279,6 +279,7 @@ impl Drop for World {
 }
 
 /// Words `error` as "cannot `verb` `object`: why", and keeps its kind.
+#[cold]
 fn explain(error: io::Error, verb: &str, object: impl Display) -> io::Error {
     let text = error.to_string();
     let why = match (error.raw_os_error(), text.rsplit_once(" (os error")) {

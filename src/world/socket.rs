@@ -1,4 +1,6 @@
 //! Connections, listeners and datagram sockets: all that is the same over a real and a simulated [`Transport`].
+//!
+//! Reading and writing are inlined down to the transport, since each return after a system call is mispredicted.
 
 use std::fmt;
 use std::io::{self, ErrorKind};
@@ -60,7 +62,7 @@ pub enum Kind {
 /// A socket of either world. No call blocks, and dropping it closes it.
 pub trait Transport: Send + Sync {
     fn kind(&self) -> Kind;
-    fn readiness(&self) -> &Readiness;
+    fn readiness(&self) -> Arc<Readiness>;
     fn local(&self) -> SocketAddr;
     /// The other side of a stream, or where a listener or datagram socket is bound.
     fn place(&self) -> &Place;
@@ -80,6 +82,7 @@ pub trait Transport: Send + Sync {
 /// What the ends of a socket, and a `Poller` that watches it, share.
 pub struct Socket {
     transport: Box<dyn Transport>,
+    readiness: Arc<Readiness>,
     role: Role,
 }
 
@@ -117,7 +120,9 @@ impl Socket {
     }
 
     pub(super) fn is_writable(&self) -> bool {
-        let shaken = |session: &Mutex<Session>| !matches!(lock(session).handshake(&*self.transport), Err(Stall::Wait(_)));
+        let shaken = |session: &Mutex<Session>| {
+            !matches!(lock(session).handshake(&*self.transport), Err(Stall::Wait(_)))
+        };
         !matches!(self.role, Role::Listener { .. })
             && self.session().is_none_or(shaken)
             && self.transport.is_ready(Interest::WRITE)
@@ -130,6 +135,7 @@ impl Socket {
         }
     }
 
+    #[inline]
     fn receive(&self, buffer: &mut [u8], urge: Urge) -> Attempt<usize> {
         match self.session() {
             Some(session) => lock(session).receive(&*self.transport, buffer, urge),
@@ -161,19 +167,25 @@ pub struct End {
 impl End {
     pub(super) fn new(transport: Box<dyn Transport>) -> End {
         let role = match transport.kind() {
-            Kind::Stream => Role::Stream { inbox: Mutex::default(), broken: false.into(), tls: OnceLock::new() },
+            Kind::Stream => {
+                Role::Stream { inbox: Mutex::default(), broken: false.into(), tls: OnceLock::new() }
+            }
             Kind::Listener => Role::Listener { next: Mutex::default(), identity: Mutex::default() },
             Kind::Datagram => Role::Datagram,
         };
-        End { socket: Arc::new(Socket { transport, role }), side: Side::Whole }
+        End {
+            socket: Arc::new(Socket { readiness: transport.readiness(), transport, role }),
+            side: Side::Whole,
+        }
     }
 
     pub fn socket(&self) -> &Arc<Socket> {
         &self.socket
     }
 
+    #[inline]
     pub fn readiness(&self) -> &Readiness {
-        self.socket.transport.readiness()
+        &self.socket.readiness
     }
 
     pub fn local(&self) -> SocketAddr {
@@ -209,7 +221,9 @@ impl End {
     }
 
     pub fn accept(&self, urge: Urge) -> Attempt<End> {
-        let Role::Listener { next, identity } = &self.socket.role else { unreachable!("only a listener accepts") };
+        let Role::Listener { next, identity } = &self.socket.role else {
+            unreachable!("only a listener accepts")
+        };
         let waiting = lock(next).take();
         let accepted = waiting.map_or_else(|| self.socket.transport.accept(urge), |accepted| Ok(accepted?));
         let end = End::new(self.doing("accept on", accepted)?);
@@ -219,24 +233,35 @@ impl End {
         Ok(end)
     }
 
+    #[inline(always)]
     pub fn read<T>(&self, want: Want, urge: Urge, sink: impl FnOnce(&[u8]) -> T) -> Attempt<Option<T>> {
         let Role::Stream { inbox, .. } = &self.socket.role else { unreachable!("only a connection is read") };
         if !self.reads() {
-            return self.doing("read from", Err(invalid("this is the writing end of a split connection").into()));
+            return self
+                .doing("read from", Err(invalid("this is the writing end of a split connection").into()));
         }
         let mut inbox = lock(inbox);
         if matches!(want, Want::Some) && inbox.held().len() == READ_AHEAD {
             // Without this, a loop on a `Poller` would take a fast stream in small sips.
-            let _nothing_more = inbox.read_ahead(usize::MAX, |buffer| self.socket.receive(buffer, Urge::Lazy));
+            let _nothing_more =
+                inbox.read_ahead(usize::MAX, |buffer| self.socket.receive(buffer, Urge::Lazy));
         }
-        self.doing("read from", inbox.take(want, Unended::Error, |buffer| self.socket.receive(buffer, urge), sink))
+        self.doing(
+            "read from",
+            inbox.take(want, Unended::Error, |buffer| self.socket.receive(buffer, urge), sink),
+        )
     }
 
     /// Writes at least one of `bytes`, if there are any, and gives the number.
+    #[inline]
     pub fn write(&self, bytes: &[u8]) -> Attempt<usize> {
-        let Role::Stream { broken, tls, .. } = &self.socket.role else { unreachable!("only a connection is written") };
+        let Role::Stream { broken, tls, .. } = &self.socket.role else {
+            unreachable!("only a connection is written")
+        };
         let sent = match tls.get() {
-            _ if self.side == Side::Reading => Err(invalid("this is the reading end of a split connection").into()),
+            _ if self.side == Side::Reading => {
+                Err(invalid("this is the reading end of a split connection").into())
+            }
             _ if broken.load(Relaxed) => Err(cut_off().into()),
             _ if bytes.is_empty() => Ok(0),
             Some(session) => lock(session).send(&*self.socket.transport, bytes),
@@ -270,7 +295,9 @@ impl End {
     /// Puts a connection under TLS, or every connection that a listener accepts. A client verifies `server_name`.
     pub fn secure(&self, identity: &Identity, server_name: &str) -> io::Result<()> {
         let secured = match &self.socket.role {
-            Role::Stream { tls, .. } if tls.get().is_some() => Err(invalid("the connection is under TLS already")),
+            Role::Stream { tls, .. } if tls.get().is_some() => {
+                Err(invalid("the connection is under TLS already"))
+            }
             Role::Stream { inbox, tls, .. } => {
                 let mut inbox = lock(inbox);
                 self.socket.transport.note_encrypted();
@@ -287,12 +314,17 @@ impl End {
     }
 
     pub fn handshake(&self) -> Attempt<()> {
-        let shaken = self.socket.session().map_or(Ok(()), |session| lock(session).handshake(&*self.socket.transport));
+        let shaken =
+            self.socket.session().map_or(Ok(()), |session| lock(session).handshake(&*self.socket.transport));
         self.doing("start TLS with", shaken)
     }
 
+    #[inline]
     fn doing<T>(&self, verb: &str, attempt: Attempt<T>) -> Attempt<T> {
-        attempt.map_err(|stall| stall.explained(verb, self.socket.transport.place()))
+        match attempt {
+            Err(Stall::Failed(error)) => Err(explain(error, verb, self.socket.transport.place()).into()),
+            attempt => attempt,
+        }
     }
 }
 

@@ -4,15 +4,22 @@
 //! on demand, leave when idle, and are never waited for at exit.
 
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::Real;
+use crate::world::job::Progress;
 use crate::world::{Pending, Readiness, lock};
 
 const IDLE: Duration = Duration::from_secs(10);
+
+const LINGER: Duration = Duration::from_micros(30);
+
+/// Where lingering does not pay, it is tried again once in this many calls.
+const LINGER_RETRY: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
@@ -32,10 +39,15 @@ impl Lane {
     }
 }
 
-type Work = Box<dyn FnOnce() + Send>;
+/// A job calls its argument just before it tells of its end, so that the next job finds the thread free.
+type Work = Box<dyn FnOnce(&dyn Fn()) + Send>;
 
 #[derive(Default)]
-pub struct Pool([OnceLock<Queue>; 4]);
+pub struct Pool {
+    lanes: [OnceLock<Queue>; 4],
+    /// The file calls since the last that ended within [`LINGER`].
+    misses: AtomicUsize,
+}
 
 struct Queue {
     sender: Sender<Work>,
@@ -53,14 +65,17 @@ struct Load {
 impl Pool {
     /// Queues `work`. Fails only if the lane has no thread and the system gives none.
     pub fn run(&self, lane: Lane, work: Work) -> io::Result<()> {
-        let queue = self.0[lane as usize].get_or_init(|| {
+        let queue = self.lanes[lane as usize].get_or_init(|| {
             let (sender, receiver) = crossbeam_channel::unbounded();
             Queue { sender, receiver, load: Arc::default() }
         });
         let mut load = lock(&queue.load);
         if load.jobs >= load.threads && load.threads < lane.most_threads() {
             let (receiver, shared) = (queue.receiver.clone(), queue.load.clone());
-            match std::thread::Builder::new().name("kola-blocking".into()).spawn(move || serve(&receiver, &shared)) {
+            match std::thread::Builder::new()
+                .name("kola-blocking".into())
+                .spawn(move || serve(&receiver, &shared))
+            {
                 Ok(_detached) => load.threads += 1,
                 Err(error) if load.threads == 0 => return Err(error),
                 Err(_) => {}
@@ -71,15 +86,28 @@ impl Pool {
         queue.sender.send(work).expect("the queue holds a receiver");
         Ok(())
     }
+
+    /// Spins briefly until `is_done`, while that has lately paid. A file call that the page cache answers takes a tenth
+    /// of the time that it takes to sleep and be woken.
+    fn linger(&self, is_done: impl Fn() -> bool) {
+        let misses = self.misses.fetch_add(1, Relaxed);
+        if misses >= 2 && !misses.is_multiple_of(LINGER_RETRY) {
+            return;
+        }
+        let start = Instant::now();
+        while start.elapsed() < LINGER {
+            if is_done() {
+                return self.misses.store(0, Relaxed);
+            }
+            std::hint::spin_loop();
+        }
+    }
 }
 
 fn serve(receiver: &Receiver<Work>, load: &Mutex<Load>) {
     loop {
         match receiver.recv_timeout(IDLE) {
-            Ok(work) => {
-                work();
-                lock(load).jobs -= 1;
-            }
+            Ok(work) => work(&|| lock(load).jobs -= 1),
             Err(RecvTimeoutError::Timeout) => {
                 let mut load = lock(load);
                 if load.threads > load.jobs {
@@ -93,21 +121,33 @@ fn serve(receiver: &Receiver<Work>, load: &Mutex<Load>) {
 }
 
 impl Real {
-    pub fn submit<T: Send + 'static>(&self, lane: Lane, call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Pending<T> {
-        let pending = Pending { readiness: Arc::new(Readiness::default()), result: Arc::default(), on_abandon: None };
+    pub fn submit<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        call: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        let result = Arc::new(Mutex::new(Progress::Unasked));
+        let pending = Pending { readiness: Arc::new(Readiness::default()), result, on_abandon: None };
         let (readiness, result) = (pending.readiness.clone(), Arc::downgrade(&pending.result));
         let reactor = self.reactor.clone();
-        let work = move || {
-            if result.strong_count() > 0 {
-                let outcome = call();
-                if let Some(result) = result.upgrade() {
-                    *lock(&result) = Some(outcome);
+        let work = move |ending: &dyn Fn()| {
+            let outcome = (result.strong_count() > 0).then(call);
+            ending();
+            if let (Some(outcome), Some(result)) = (outcome, result.upgrade()) {
+                let before = std::mem::replace(&mut *lock(&result), Progress::Done(outcome));
+                if matches!(before, Progress::Awaited) {
                     reactor.finish(readiness);
                 }
             }
         };
-        if let Err(error) = self.pool.run(lane, Box::new(work)) {
-            *lock(&pending.result) = Some(Err(error));
+        match self.pool.run(lane, Box::new(work)) {
+            Err(error) => *lock(&pending.result) = Progress::Done(Err(error)),
+            Ok(()) if lane == Lane::Files => {
+                self.pool.linger(|| {
+                    pending.result.try_lock().is_ok_and(|progress| matches!(*progress, Progress::Done(_)))
+                });
+            }
+            Ok(()) => {}
         }
         pending
     }
@@ -115,7 +155,7 @@ impl Real {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    use std::sync::atomic::Ordering::SeqCst;
 
     use super::*;
 
@@ -144,7 +184,8 @@ mod tests {
         drop(lookups);
         drop(release);
         let everyone = Arc::new(std::sync::Barrier::new(Lane::Lookups.most_threads()));
-        let meet = |everyone: Arc<std::sync::Barrier>| real.submit(Lane::Lookups, move || Ok(everyone.wait()));
+        let meet =
+            |everyone: Arc<std::sync::Barrier>| real.submit(Lane::Lookups, move || Ok(everyone.wait()));
         let later: Vec<_> = (0..Lane::Lookups.most_threads()).map(|_| meet(everyone.clone())).collect();
         assert_eq!(later.iter().filter(|job| finish(&real, job).is_leader()).count(), 1);
         assert!(started.load(SeqCst) <= Lane::Lookups.most_threads(), "an abandoned lookup was started");

@@ -79,10 +79,14 @@ fn address_of(place: &Place) -> io::Result<SockAddr> {
 }
 
 fn is_unfinished(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::INPROGRESS | Errno::ALREADY | Errno::AGAIN | Errno::INTR))
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::INPROGRESS | Errno::ALREADY | Errno::AGAIN | Errno::INTR)
+    )
 }
 
 /// Repeats `call` if a signal cuts it short, and turns "would block" into a wait.
+#[inline(always)]
 fn attempt<T>(interest: Interest, mut call: impl FnMut() -> io::Result<T>) -> Attempt<T> {
     loop {
         match call() {
@@ -94,11 +98,26 @@ fn attempt<T>(interest: Interest, mut call: impl FnMut() -> io::Result<T>) -> At
 }
 
 impl Socket {
-    fn watched(reactor: &Arc<Reactor>, socket: socket2::Socket, kind: Kind, place: Place) -> io::Result<Box<Socket>> {
+    fn watched(
+        reactor: &Arc<Reactor>,
+        socket: socket2::Socket,
+        kind: Kind,
+        place: Place,
+    ) -> io::Result<Box<Socket>> {
         let readiness = Arc::new(Readiness::default());
         let key = lock(&reactor.sockets).insert(readiness.clone());
         let (dry_at, refused_at, reactor) = (NEVER_DRY.into(), 0.into(), reactor.clone());
-        let socket = Socket { inner: socket.into(), kind, place, readiness, dry_at, refused_at, key, reactor, file: None };
+        let socket = Socket {
+            inner: socket.into(),
+            kind,
+            place,
+            readiness,
+            dry_at,
+            refused_at,
+            key,
+            reactor,
+            file: None,
+        };
         socket.reactor.events.watch(socket.inner.as_fd(), key)?;
         Ok(Box::new(socket))
     }
@@ -108,6 +127,7 @@ impl Socket {
     }
 
     /// Makes a reading call, unless it is known to be in vain.
+    #[inline(always)]
     fn input<T>(&self, seen: u64, urge: Urge, call: impl FnMut() -> io::Result<T>) -> Attempt<T> {
         if urge == Urge::Lazy && self.dry_at.load(Relaxed) == seen {
             return Err(Stall::Wait(Interest::READ));
@@ -130,8 +150,14 @@ impl Socket {
         #[cfg(target_os = "linux")]
         let (socket, peer) = self.raw().accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?;
         #[cfg(not(target_os = "linux"))]
-        let (socket, peer) = self.raw().accept().and_then(|pair| pair.0.set_nonblocking(true).map(|()| pair))?;
-        Socket::watched(&self.reactor, socket, Kind::Stream, peer.as_socket().map_or_else(|| self.place.clone(), unmapped))
+        let (socket, peer) =
+            self.raw().accept().and_then(|pair| pair.0.set_nonblocking(true).map(|()| pair))?;
+        Socket::watched(
+            &self.reactor,
+            socket,
+            Kind::Stream,
+            peer.as_socket().map_or_else(|| self.place.clone(), unmapped),
+        )
     }
 }
 
@@ -146,8 +172,8 @@ impl Transport for Socket {
         self.kind
     }
 
-    fn readiness(&self) -> &Readiness {
-        &self.readiness
+    fn readiness(&self) -> Arc<Readiness> {
+        self.readiness.clone()
     }
 
     fn local(&self) -> SocketAddr {

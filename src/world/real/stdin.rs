@@ -37,7 +37,9 @@ impl Real {
         let (inbox, fetch) = &mut *lock(&self.stdin.state);
         let source = |buffer: &mut [u8]| {
             match std::mem::take(fetch) {
-                Fetch::Done(bytes) => return Ok(bytes.inspect(|bytes| buffer[..bytes.len()].copy_from_slice(bytes))?.len()),
+                Fetch::Done(bytes) => {
+                    return Ok(bytes.inspect(|bytes| buffer[..bytes.len()].copy_from_slice(bytes))?.len());
+                }
                 // A file, or a pipe that keeps up, is read on the spot, which also leaves a seeded trace in order.
                 Fetch::None if is_readable(Some(&Timespec::default())) => return Ok(read(buffer)?),
                 Fetch::None => self.start_fetch()?,
@@ -51,9 +53,10 @@ impl Real {
 
     fn start_fetch(&self) -> io::Result<()> {
         let (stdin, reactor) = (self.stdin.clone(), self.reactor.clone());
-        let work = move || {
+        let work = move |ending: &dyn Fn()| {
             let mut bytes = vec![0; FETCH];
             let read = read(&mut bytes).map(|count| bytes[..count].to_vec());
+            ending();
             lock(&stdin.state).1 = Fetch::Done(read);
             reactor.finish(stdin.readiness.clone());
         };

@@ -32,7 +32,12 @@ fn failed<T>(error: Errno) -> Attempt<T> {
 }
 
 impl Sim {
-    pub(in crate::world) fn open_socket(self: &Arc<Self>, host: Host, kind: Kind, place: &Place) -> io::Result<Box<dyn Transport>> {
+    pub(in crate::world) fn open_socket(
+        self: &Arc<Self>,
+        host: Host,
+        kind: Kind,
+        place: &Place,
+    ) -> io::Result<Box<dyn Transport>> {
         self.fault()?;
         let is_file = matches!(place, Place::Unix(path) if self.disk(host).exists(path));
         self.with_network(|network| {
@@ -42,8 +47,12 @@ impl Sim {
                 return Ok(self.socket(network, id, place.clone()));
             }
             let local = match place {
-                Place::Ip(address) if network.route(host, address.ip()) != Some(host) => Err(Errno::ADDRNOTAVAIL),
-                Place::Ip(address) if address.port() == 0 => network.free_port(host, kind, address.ip()).map(Place::Ip),
+                Place::Ip(address) if network.route(host, address.ip()) != Some(host) => {
+                    Err(Errno::ADDRNOTAVAIL)
+                }
+                Place::Ip(address) if address.port() == 0 => {
+                    network.free_port(host, kind, address.ip()).map(Place::Ip)
+                }
                 _ if is_file || network.is_taken(host, kind, place) => Err(Errno::ADDRINUSE),
                 _ => Ok(place.clone()),
             }?;
@@ -54,11 +63,20 @@ impl Sim {
 
     fn call(&self, network: &mut Network, host: Host, to: &Place, is_file: bool) -> Result<Id, Errno> {
         let (target, from) = match to {
-            Place::Unix(_) if !is_file && network.bound_at(host, Kind::Listener, to).is_none() => return Err(Errno::NOENT),
+            Place::Unix(_) if !is_file && network.bound_at(host, Kind::Listener, to).is_none() => {
+                return Err(Errno::NOENT);
+            }
             Place::Unix(_) => (host, to.clone()),
             Place::Ip(address) => {
                 let target = network.route(host, address.ip()).ok_or(Errno::HOSTUNREACH)?;
-                (target, Place::Ip(network.free_port(host, Kind::Stream, network.source_ip(host, address.ip()))?))
+                (
+                    target,
+                    Place::Ip(network.free_port(
+                        host,
+                        Kind::Stream,
+                        network.source_ip(host, address.ip()),
+                    )?),
+                )
             }
         };
         let caller = network.add(host, Kind::Stream, from.clone());
@@ -68,14 +86,23 @@ impl Sim {
 
     fn socket(self: &Arc<Self>, network: &Network, id: Id, place: Place) -> Box<dyn Transport> {
         let Endpoint { kind, local, readiness, .. } = &network.endpoints[&id];
-        Box::new(Socket { sim: self.clone(), id, kind: *kind, local: local.address(), place, readiness: readiness.clone() })
+        Box::new(Socket {
+            sim: self.clone(),
+            id,
+            kind: *kind,
+            local: local.address(),
+            place,
+            readiness: readiness.clone(),
+        })
     }
 }
 
 impl Socket {
     /// Runs `work`, unless the host has crashed under the socket.
     fn with<T>(&self, work: impl FnOnce(&mut Network) -> Attempt<T>) -> Attempt<T> {
-        self.sim.with_network(|network| if network.endpoints.contains_key(&self.id) { work(network) } else { failed(Errno::CONNRESET) })
+        self.sim.with_network(|network| {
+            if network.endpoints.contains_key(&self.id) { work(network) } else { failed(Errno::CONNRESET) }
+        })
     }
 
     fn endpoint<'a>(&self, network: &'a mut Network) -> &'a mut Endpoint {
@@ -91,7 +118,8 @@ impl Socket {
 
     /// How many of `most` bytes, at least 1, a call moves.
     fn portion(&self, endpoint: &Endpoint, most: usize) -> usize {
-        let short = !endpoint.encrypted && most > 1 && self.sim.draw(Draw::Short, SHORT_ODDS) == SHORT_ODDS - 1;
+        let short =
+            !endpoint.encrypted && most > 1 && self.sim.draw(Draw::Short, SHORT_ODDS) == SHORT_ODDS - 1;
         if short { most - 1 - self.sim.draw(Draw::Short, most as u64 - 1) as usize } else { most }
     }
 }
@@ -101,8 +129,8 @@ impl Transport for Socket {
         self.kind
     }
 
-    fn readiness(&self) -> &Readiness {
-        &self.readiness
+    fn readiness(&self) -> Arc<Readiness> {
+        self.readiness.clone()
     }
 
     fn local(&self) -> SocketAddr {
@@ -164,14 +192,22 @@ impl Transport for Socket {
             let count = self.portion(endpoint, bytes.len().min(BUFFER - endpoint.load));
             endpoint.load += count;
             trace(format_args!("write {count} bytes to {}", self.place));
-            network.send_to_peer(&self.sim, self.id, |to| Packet::Data { to, from: self.id, bytes: bytes[..count].to_vec() });
+            network.send_to_peer(&self.sim, self.id, |to| Packet::Data {
+                to,
+                from: self.id,
+                bytes: bytes[..count].to_vec(),
+            });
             Ok(count)
         })
     }
 
     fn shutdown_write(&self) -> io::Result<()> {
         self.sim.with_network(|network| {
-            if network.endpoints.get_mut(&self.id).is_some_and(|endpoint| !std::mem::replace(&mut endpoint.ended, true)) {
+            if network
+                .endpoints
+                .get_mut(&self.id)
+                .is_some_and(|endpoint| !std::mem::replace(&mut endpoint.ended, true))
+            {
                 network.send_to_peer(&self.sim, self.id, |to| Packet::End { to });
                 network.raise(self.id, Interest::WRITE);
             }
@@ -181,7 +217,8 @@ impl Transport for Socket {
 
     fn accept(&self, _: Urge) -> Attempt<Box<dyn Transport>> {
         self.with(|network| {
-            let (id, caller) = self.endpoint(network).backlog.pop_front().ok_or(Stall::Wait(Interest::READ))?;
+            let (id, caller) =
+                self.endpoint(network).backlog.pop_front().ok_or(Stall::Wait(Interest::READ))?;
             trace(format_args!("accept {caller}"));
             Ok(self.sim.socket(network, id, caller))
         })
@@ -210,13 +247,20 @@ impl Transport for Socket {
                 from.set_ip(network.source_ip(host, to.ip()));
             }
             trace(format_args!("send {} bytes to {to}", bytes.len()));
-            network.send(&self.sim, (host, target), None, Packet::Datagram { from, to, bytes: bytes.to_vec() });
+            network.send(
+                &self.sim,
+                (host, target),
+                None,
+                Packet::Datagram { from, to, bytes: bytes.to_vec() },
+            );
             Ok(())
         })
     }
 
     fn note_encrypted(&self) {
-        self.sim.with_network(|network| network.endpoints.get_mut(&self.id).map(|endpoint| endpoint.encrypted = true));
+        self.sim.with_network(|network| {
+            network.endpoints.get_mut(&self.id).map(|endpoint| endpoint.encrypted = true)
+        });
     }
 }
 

@@ -7,8 +7,15 @@ use crate::vm::Cx;
 use crate::vm::builtins::{Builtin, Flow};
 use crate::world::{Awaited, Bell, End, Interest, Poller, Token};
 
-pub const TABLE: &[Builtin] =
-    builtins![poller_new, poller_add_socket, poller_add_chan, poller_want, poller_remove, poller_wait, poller_next];
+pub const TABLE: &[Builtin] = builtins![
+    poller_new,
+    poller_add_socket,
+    poller_add_chan,
+    poller_want,
+    poller_remove,
+    poller_wait,
+    poller_next
+];
 
 impl Source for Bell {
     /// A poller itself notes what happens during a look.
@@ -52,8 +59,8 @@ fn poller_remove(_: &mut Cx, poller: &mut Poller, id: u64) {
 
 fn poller_wait(cx: &mut Cx, poller: &mut Poller, wait: &mut Wait) -> Flow<Reply> {
     poller.reset();
-    // A look that will not wait must first hear the news. In a pool, another worker is listening.
-    if wait.ms == 0 && cx.run.sched.is_seeded() && poller.has_sockets() {
+    // A look that will not wait must first hear the news.
+    if wait.ms == 0 && poller.has_sockets() {
         let mut woken = Vec::new();
         world(cx).poll(0, &mut woken);
         woken.into_iter().for_each(|token| cx.run.sched.wake(token));

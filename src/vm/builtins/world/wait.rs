@@ -7,7 +7,8 @@ use crate::vm::builtins::{Builtin, BuiltinFn, Flow};
 use crate::vm::heap::{Buffer, Heap};
 use crate::vm::{Cx, Trap};
 use crate::world::{
-    Attempt, Awaited, Calls, Interest, Job, NEVER, Object, Pending, Readiness, Stall, Time, Token, Want, World, after_ms,
+    Attempt, Awaited, Calls, Interest, Job, NEVER, Object, Pending, Readiness, Stall, Time, Token, Want,
+    World, after_ms,
 };
 
 pub const TABLE: &[Builtin] = builtins![failure_take, handle_close, wait_abandon];
@@ -79,7 +80,14 @@ pub type Outcome = Result<usize, Halt>;
 pub trait Source {
     /// Noted before each attempt, so that an event during it is not missed.
     fn events(&self) -> u64;
-    fn enrol(&self, seen: u64, interest: Interest, wait: &mut Wait, token: Token, awaited: Option<Awaited>) -> bool;
+    fn enrol(
+        &self,
+        seen: u64,
+        interest: Interest,
+        wait: &mut Wait,
+        token: Token,
+        awaited: Option<Awaited>,
+    ) -> bool;
 }
 
 impl Source for Readiness {
@@ -87,7 +95,14 @@ impl Source for Readiness {
         self.events()
     }
 
-    fn enrol(&self, seen: u64, interest: Interest, wait: &mut Wait, token: Token, awaited: Option<Awaited>) -> bool {
+    fn enrol(
+        &self,
+        seen: u64,
+        interest: Interest,
+        wait: &mut Wait,
+        token: Token,
+        awaited: Option<Awaited>,
+    ) -> bool {
         (wait.readiness, wait.key) = (self, std::ptr::from_mut(wait).addr());
         self.wait(seen, interest, wait.key, token, awaited)
     }
@@ -119,6 +134,7 @@ pub fn reply(world: &World, outcome: io::Result<usize>) -> Reply {
 }
 
 /// Ends a call. One that was free to wait is a place to switch threads, and one that achieved nothing is a vain poll.
+#[inline]
 fn conclude(cx: &mut Cx, wait: &Wait, outcome: Outcome) -> Flow<Reply> {
     let (reply, vain) = match outcome {
         Ok(value) => ((value, DONE), false),
@@ -131,12 +147,13 @@ fn conclude(cx: &mut Cx, wait: &Wait, outcome: Outcome) -> Flow<Reply> {
         Err(Halt::Stall(_)) => ((0, LATE), wait.ms == 0),
     };
     let sched = &mut cx.run.sched;
-    let yields = if vain { sched.vain_poll() } else { (wait.ms > 0 || wait.cancellable) && sched.switch_point() };
+    let yields =
+        if vain { sched.vain_poll() } else { (wait.ms > 0 || wait.cancellable) && sched.switch_point() };
     if yields { Flow::Yield(reply) } else { Flow::Done(reply) }
 }
 
 /// Repeats `attempt`, parking in between, until it gives an outcome or `wait` allows no more.
-#[inline]
+#[inline(always)]
 pub fn patiently(
     cx: &mut Cx,
     wait: &mut Wait,
@@ -158,13 +175,20 @@ pub fn patiently(
             outcome => break outcome,
         };
         match wait.deadline {
-            0 => wait.deadline = if wait.ms == u64::MAX { NEVER } else { after_ms(world.time(), wait.ms).min(NEVER - 1) },
+            0 => {
+                wait.deadline =
+                    if wait.ms == u64::MAX { NEVER } else { after_ms(world.time(), wait.ms).min(NEVER - 1) }
+            }
             NEVER => {}
             deadline if world.time() >= deadline => break Err(Stall::Until(deadline).into()),
             _ => {}
         }
         let (awaited, deadline) = (world.awaited(), wait.deadline.min(retry));
-        if cx.run.sched.wait_outside(waiting, deadline, |token| source.enrol(seen, interest, wait, token, awaited)) {
+        if cx
+            .run
+            .sched
+            .wait_outside(waiting, deadline, |token| source.enrol(seen, interest, wait, token, awaited))
+        {
             return Flow::Park(again);
         }
         wait.withdraw();
@@ -186,7 +210,9 @@ pub fn perform<T: Send + 'static>(
         match if refused { Job::Done(Err(cancelled())) } else { start(world(cx), calls) } {
             Job::Pending(pending) => wait.job = world(cx).kept.keep(pending),
             Job::Done(result) => {
-                let outcome = result.map_err(Halt::from).and_then(|value| finish(value, cx.run.sched.world(), &mut cx.heap));
+                let outcome = result
+                    .map_err(Halt::from)
+                    .and_then(|value| finish(value, cx.run.sched.world(), &mut cx.heap));
                 return conclude(cx, wait, outcome);
             }
         }
@@ -194,7 +220,8 @@ pub fn perform<T: Send + 'static>(
     }
     // SAFETY: this same built-in kept a `Pending<T>` there, before it parked or just now.
     let pending = unsafe { &*(wait.job as *const Pending<T>) };
-    let flow = patiently(cx, wait, call, pending.readiness(), |world, heap, _| finish(pending.take()?, world, heap));
+    let flow =
+        patiently(cx, wait, call, pending.readiness(), |world, heap, _| finish(pending.take()?, world, heap));
     if !matches!(flow, Flow::Park(_)) {
         wait_abandon(cx, wait);
     }
@@ -260,7 +287,9 @@ fn failure_take(cx: &mut Cx, status: usize, message: &mut Buffer) -> Result<u8, 
         ErrorKind::NotFound => Kind::NotFound,
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Kind::Denied,
         ErrorKind::AlreadyExists => Kind::Exists,
-        ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => Kind::Refused,
+        ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => {
+            Kind::Refused
+        }
         ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted => Kind::Reset,
         ErrorKind::AddrInUse | ErrorKind::ResourceBusy | ErrorKind::DirectoryNotEmpty => Kind::InUse,
         ErrorKind::UnexpectedEof => Kind::Eof,
