@@ -108,6 +108,7 @@ fn contextual_keywords_are_also_names() {
     let names = "fn test(region: u8, nursery: u8, effect: u8) { let resource = region; \
                  for alloc in nursery { traps(alloc, resource, go, select); } }";
     assert_eq!(parse(names).messages(), "");
+    assert!(matches!(expr("r#type").1.kind, ExprKind::Path(path) if path.segments[0].name.name == "type"));
 }
 
 #[test]

@@ -69,13 +69,11 @@ impl Editor {
         self.texts.insert(name.into(), text.into());
     }
 
-    /// Waits until the file shows this many diagnostics.
+    /// The file's diagnostics, of which there must be this many.
     fn diagnostics(&mut self, name: &str, count: usize) -> Value {
         let uri = self.uri(name);
-        // The server publishes once it is idle, which it is between these two answers.
-        for _ in 0..2 {
-            self.request("nothing", json!({})).unwrap_err();
-        }
+        // Diagnostics are published before any answer that needs a check.
+        self.ask("documentHighlight", "main.kl", "‸", json!({})).unwrap();
         assert_eq!(self.shown[&uri].as_array().unwrap().len(), count, "{}", self.shown[&uri]);
         self.shown[&uri].clone()
     }
@@ -194,6 +192,11 @@ fn diagnostics_follow_the_buffers() {
     assert_eq!(editor.diagnostics("main.kl", 1)[0]["relatedInformation"][0]["location"]["uri"], editor.uri("shapes.kl"));
     editor.notify("textDocument/didClose", json!({ "textDocument": { "uri": editor.uri("shapes.kl") } }));
     editor.diagnostics("main.kl", 0);
+
+    editor.type_in("main.kl", "fn main(");
+    while editor.shown[&editor.uri("main.kl")] == json!([]) {
+        editor.read();
+    }
 
     std::fs::write(editor.folder.path().join("kola.toml"), "\nnmae = 1").unwrap();
     editor.type_in("main.kl", MAIN);

@@ -8,3 +8,4 @@ mod grammar;
 mod limits;
 mod lsp;
 mod mistakes;
+mod tour;

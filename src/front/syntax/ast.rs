@@ -364,7 +364,8 @@ pub struct Expr {
 pub enum ExprKind {
     Literal(Literal),
     Format(Vec<FormatPart>),
-    /// Its last segment never has `args`: those arrive as a `Link` of `Brackets`.
+    /// Its last segment never has `args`: those arrive as a `Link` of `Brackets`. The `_` of `(a, _) = pair`
+    /// is a path too.
     Path(Path),
     Paren(Box<Expr>),
     /// `()` is the empty tuple.

@@ -224,6 +224,10 @@ impl<'a> Lexer<'a> {
             (b"b", b'"') => return self.text_literal(start),
             (b"b", b'\'') => return self.char_or_label(start),
             (b"r" | b"br", b'"' | b'#') if self.raw_text(start) => return,
+            (b"r", b'#') if starts_name(self.char(1)) => {
+                self.at += 1;
+                self.skip_name();
+            }
             (b"as", b'%') => {
                 self.at += 1;
                 return self.push(Kind::AsWrapping, start);

@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::error::Error as AnyError;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types as lsp;
@@ -17,6 +18,9 @@ use super::{complete, outline};
 use crate::front::{Diagnostic, FileId, Sources, Span, syntax};
 use crate::tools::error::Error;
 use crate::tools::fmt;
+
+/// How long after a change the check waits, so that a completion asked for with it is answered first.
+const PAUSE: Duration = Duration::from_millis(5);
 
 type Answer = Result<Value, (ErrorCode, String)>;
 
@@ -45,25 +49,31 @@ pub fn serve(connection: Connection) -> Result<(), Box<dyn AnyError>> {
         "codeActionProvider": { "codeActionKinds": ["quickfix"] },
     }))?;
     let mut server = Server::default();
-    for message in &connection.receiver {
+    loop {
+        let message = match server.is_stale.then(|| connection.receiver.recv_timeout(PAUSE)) {
+            Some(Ok(message)) => Ok(message),
+            _ => {
+                server.publish(&connection)?;
+                connection.receiver.recv()
+            }
+        };
         match message {
-            Message::Request(request) if connection.handle_shutdown(&request)? => return Ok(()),
-            Message::Request(Request { id, method, params }) => {
+            Ok(Message::Request(request)) if connection.handle_shutdown(&request)? => return Ok(()),
+            Ok(Message::Request(Request { id, method, params })) => {
                 let response = match server.answer(&method, params) {
                     Ok(result) => Response::new_ok(id, result),
                     Err((code, message)) => Response::new_err(id, code as i32, message),
                 };
+                // If the answer took a check, its diagnostics come free.
+                if !server.analyses.is_empty() {
+                    server.publish(&connection)?;
+                }
                 connection.sender.send(response.into())?;
             }
-            Message::Notification(notification) if notification.method == "exit" => break,
-            Message::Notification(notification) => drop(server.take_note(notification)),
-            Message::Response(_) => {}
-        }
-        if connection.receiver.is_empty() && std::mem::take(&mut server.is_stale) {
-            for params in server.changed_diagnostics() {
-                let note = Notification::new("textDocument/publishDiagnostics".into(), params);
-                connection.sender.send(note.into())?;
-            }
+            Ok(Message::Notification(notification)) if notification.method == "exit" => break,
+            Ok(Message::Notification(notification)) => drop(server.take_note(notification)),
+            Ok(Message::Response(_)) => {}
+            Err(_) => break,
         }
     }
     Err("the editor left without asking the server to shut down".into())
@@ -249,6 +259,16 @@ impl Server {
             related_information: Some(related.collect()),
             ..plain_diagnostic(analysis.sources(), diagnostic)
         }
+    }
+
+    fn publish(&mut self, connection: &Connection) -> Result<(), Box<dyn AnyError>> {
+        if std::mem::take(&mut self.is_stale) {
+            for params in self.changed_diagnostics() {
+                let note = Notification::new("textDocument/publishDiagnostics".into(), params);
+                connection.sender.send(note.into())?;
+            }
+        }
+        Ok(())
     }
 
     /// Checks every open file, and gives the lists that differ from those the editor has.

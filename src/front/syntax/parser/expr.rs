@@ -246,6 +246,9 @@ impl Parser<'_> {
                 ExprKind::Alloc { region, value: Box::new(self.nested(Self::expr)?) }
             }
             Kind::Name => return self.path_expr(),
+            Kind::Underscore if matches!(self.peek(1), Kind::Assign | Kind::Comma | Kind::CloseParen) => {
+                ExprKind::Path(self.ident().into())
+            }
             Kind::Number | Kind::Char | Kind::Text | Kind::True | Kind::False => {
                 self.literal().map_or(ExprKind::Error, ExprKind::Literal)
             }

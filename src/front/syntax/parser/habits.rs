@@ -411,9 +411,6 @@ impl Parser<'_> {
             Kind::BAR | Kind::BARS if self.tokens[self.at - 1].kind != Kind::CloseBrace => NO_CLOSURES,
             Kind::Fn if self.peek(1) == Kind::OpenParen => NO_CLOSURES,
             Kind::LESS if self.peek(1) == Kind::MINUS => NO_ARROW,
-            Kind::Underscore if self.peek(1) == Kind::Assign => {
-                ("`_` is not a variable", "write `let _ = …;`")
-            }
             Kind::Hash => ("unexpected `#`", "a comment starts with `//`"),
             Kind::Dot if self.peek(1) == Kind::Number => {
                 ("a number starts with a digit", "write `0.5`, not `.5`")

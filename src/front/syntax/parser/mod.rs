@@ -174,7 +174,8 @@ impl<'a> Parser<'a> {
 
     /// Takes a token that is known to be a name.
     fn ident(&mut self) -> Ident {
-        Ident { name: Symbol::new(self.word(0)), span: self.bump() }
+        let word = self.word(0);
+        Ident { name: Symbol::new(word.strip_prefix("r#").unwrap_or(word)), span: self.bump() }
     }
 
     fn name(&mut self, what: &str) -> Parsed<Ident> {
@@ -185,7 +186,7 @@ impl<'a> Parser<'a> {
         if !matches!(Kind::of_word(word), Kind::Name | Kind::Underscore) && !self.token(0).starts_line {
             let error =
                 Diagnostic::error(1, self.span(), format!("expected {what}, found the keyword `{word}`"));
-            return self.fail(error.help(format!("choose another name, such as `{word}_`")));
+            return self.fail(error.help(format!("choose another name, or write this one as `r#{word}`")));
         }
         self.expected(what)
     }
