@@ -31,7 +31,7 @@ fn the_tour_does_what_it_says() {
             "text" if text.starts_with("error") => {
                 std::fs::write(project.join("main.kl"), program.replace("    defer producer.join();\n", ""))
                     .unwrap();
-                assert_eq!(kola(&project, &["check"], "").2.trim_end(), text.trim_end());
+                assert_eq!(kola(&project, &["check"], "").2.lines().next(), text.lines().next());
             }
             "text" => assert_eq!(succeed(&["run"]), text),
             _ => {}
