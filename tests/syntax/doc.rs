@@ -38,7 +38,8 @@ fn std_is_found_by_the_names_that_programs_use() {
         ("u64.pow", "pub fn pow("),
         ("log", "pub fn info("),
         ("std::log::info", "!{log}"),
-        ("Recv", "Timeout"),
+        ("sys.out.println", "Output.println"),
+("Recv", "Timeout"),
         ("Sys", "pub clock: Clock"),
     ];
     for (name, expected) in cases {

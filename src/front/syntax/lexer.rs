@@ -31,7 +31,7 @@ pub fn lex_extent(file: FileId, text: &str, extent: Extent) -> Lexed {
     let bytes_a_token = if extent == Extent::Outline { 10 } else { 4 };
     let tokens = Vec::with_capacity((text.len() - at) / bytes_a_token + 8);
     let out = Lexed { tokens, comments: Vec::new(), errors: Vec::new() };
-    let mut lexer = Lexer { file, text, at, starts_line: true, holes: Vec::new(), out };
+    let mut lexer = Lexer { file, text, at, starts_line: true, holes: Vec::new(), quiet_until: 0, out };
     let mut in_signature = false;
     if at == 0 && text.starts_with("#!") && !text.starts_with("#![") {
         lexer.line_comment();
@@ -59,8 +59,9 @@ pub fn starts_name(c: char) -> bool {
 struct Hole {
     string_start: usize,
     start: usize,
-    /// Brackets of any kind opened inside it.
-    depth: u32,
+    /// How many are open inside it.
+    braces: u32,
+    other_brackets: u32,
 }
 
 struct Lexer<'a> {
@@ -69,6 +70,7 @@ struct Lexer<'a> {
     at: usize,
     starts_line: bool,
     holes: Vec<Hole>,
+    quiet_until: usize,
     out: Lexed,
 }
 
@@ -104,7 +106,11 @@ impl<'a> Lexer<'a> {
     }
 
     fn report(&mut self, start: usize, end: usize, message: &str, help: &str) {
-        self.out.errors.push(Diagnostic::error(1, self.span(start, end), message).help(help));
+        // What follows a mistake on its line is likely to be misread.
+        if self.out.errors.is_empty() || start > self.quiet_until {
+            self.quiet_until = self.line_end(start);
+            self.out.errors.push(Diagnostic::error(1, self.span(start, end), message).help(help));
+        }
     }
 
     fn step(&mut self) {
@@ -376,7 +382,7 @@ impl<'a> Lexer<'a> {
             self.push(Kind::FormatText, start);
         }
         if self.byte(0) == b'{' {
-            self.holes.push(Hole { string_start, start: self.at, depth: 0 });
+            self.holes.push(Hole { string_start, start: self.at, braces: 0, other_brackets: 0 });
             self.take(Kind::HoleOpen, 1);
         } else {
             self.take(Kind::FormatClose, 1);
@@ -392,9 +398,11 @@ impl<'a> Lexer<'a> {
     fn hole_punctuation(&mut self) -> bool {
         let rest = self.rest();
         let hole = self.holes.last_mut().expect("the caller is in a hole");
-        match (rest, hole.depth) {
-            ([b'(' | b'[' | b'{', ..], _) => hole.depth += 1,
-            ([b')' | b']' | b'}', ..], 1..) => hole.depth -= 1,
+        match (rest, hole.braces) {
+            ([b'(' | b'[', ..], _) => hole.other_brackets += 1,
+            ([b')' | b']', ..], _) => hole.other_brackets = hole.other_brackets.saturating_sub(1),
+            ([b'{', ..], _) => hole.braces += 1,
+            ([b'}', ..], 1..) => hole.braces -= 1,
             ([b'}', ..], 0) => {
                 let string_start = hole.string_start;
                 self.holes.pop();
@@ -403,7 +411,7 @@ impl<'a> Lexer<'a> {
                 return true;
             }
             ([b':', b':', after, ..], _) if !b"<^>".contains(after) => {}
-            ([b':', spec @ ..], 0) => {
+            ([b':', spec @ ..], 0) if hole.other_brackets == 0 => {
                 let fill = usize::from(matches!(spec, [b'"', b'<' | b'^' | b'>', ..]));
                 let len = spec[fill..].iter().take_while(|c| !b"}\"\n".contains(c)).count();
                 self.take(Kind::HoleSpec, 1 + fill + len);
@@ -450,14 +458,6 @@ impl<'a> Lexer<'a> {
             c if c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}') => "write a plain space",
             _ => "remove it, or put it inside a literal or a comment",
         };
-        // A run of strange characters is one mistake.
-        if let Some(last) = self.out.tokens.last_mut()
-            && last.kind == Kind::Error
-            && last.end as usize == start
-        {
-            last.end = self.at as u32;
-            return;
-        }
         let message = match c {
             '`' => "unexpected backtick".into(),
             '!'..='~' => format!("unexpected character `{c}`"),

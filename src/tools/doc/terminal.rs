@@ -42,6 +42,10 @@ pub fn look_up(modules: &[Entry], query: &str) -> Result<String, String> {
     if found.is_empty() && !lent.is_empty() {
         found = matching(&lent);
     }
+    // In `sys.out.println`, what comes before the method is a value, not a type.
+    if found.is_empty() && query.contains('.') && query.starts_with(char::is_lowercase) {
+        found = matching(&names[names.len() - 1..]);
+    }
     // `Error` means the type, not each variant of that name, and `log` the module, not `f64.log`.
     let depth = |found: &Found| usize::from(found.path.contains('.'));
     let least = found.iter().map(|found| depth(found)).min();

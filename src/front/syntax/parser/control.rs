@@ -76,12 +76,15 @@ impl Parser<'_> {
             return self.expected("a condition");
         }
         let condition = self.with_structs(false, Self::let_chain)?;
-        if self.is(Kind::Assign) {
-            let error = Diagnostic::error(1, self.span(), "a condition cannot assign");
-            let help = "compare with `==`, or match a pattern with `let`";
-            return self.fail(error.help(help).fix("Write `==`", self.span(), "=="));
+        self.refuse_assignment().map(|()| condition)
+    }
+
+    fn refuse_assignment(&mut self) -> Parsed<()> {
+        if !self.is(Kind::Assign) {
+            return Ok(());
         }
-        Ok(condition)
+        let error = Diagnostic::error(1, self.span(), "a condition cannot assign").help("compare with `==`");
+        self.fail(error.fix("Write `==`", self.span(), "=="))
     }
 
     fn scope(&mut self) -> Parsed<ExprKind> {
@@ -159,7 +162,7 @@ impl Parser<'_> {
         let start = self.span();
         let pattern = self.pattern()?;
         let guard = if self.eat(Kind::If) { Some(self.let_chain()?) } else { None };
-        if matches!(self.kind(), Kind::Arrow | Kind::Assign | Kind::Colon) {
+        if matches!(self.kind(), Kind::Arrow | Kind::Assign) {
             let error = self.expectation("`=>`").fix("Write `=>`", self.bump(), "=>");
             self.report_once(error);
         } else {
@@ -205,7 +208,8 @@ impl Parser<'_> {
             );
             self.failures += 1;
         }
-        let condition = Box::new(self.nested(Self::expr)?);
+        let condition = Box::new(self.nested(|p| p.binary(0))?);
+        self.refuse_assignment()?;
         if !has_bang && matches!(&condition.kind, ExprKind::Tuple(items) if items.len() == 2) {
             let error =
                 Diagnostic::error(4, condition.span, "`assert` takes no parentheses around its reason");

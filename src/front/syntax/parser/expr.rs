@@ -93,7 +93,7 @@ impl Parser<'_> {
         Ok(Expr { kind, span: self.since(start) })
     }
 
-    fn binary(&mut self, min_precedence: u8) -> Parsed<Expr> {
+    pub(super) fn binary(&mut self, min_precedence: u8) -> Parsed<Expr> {
         let first = self.unary()?;
         self.operations(first, min_precedence)
     }

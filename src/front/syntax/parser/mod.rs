@@ -385,14 +385,15 @@ impl<'a> Parser<'a> {
     fn recover(&mut self, start: usize) {
         let failed_at = self.at.max(start + 1);
         let indent = |token: Token| braces::indentation(self.text, token.start);
-        let own_indent = indent(self.tokens[start]);
+        let first = self.tokens[start];
+        let own_indent = std::cell::LazyCell::new(|| indent(first));
         let (mut braces, mut brackets) = (0usize, 0usize);
         for at in start..self.tokens.len() {
             let token = self.tokens[at];
             let continues =
                 token.kind.closes() || matches!(token.kind, Kind::Else | Kind::OpenBrace | Kind::Dot);
             let is_next =
-                || at >= failed_at && token.starts_line && !continues && indent(token) <= own_indent;
+                || at >= failed_at && token.starts_line && !continues && indent(token) <= *own_indent;
             if token.kind == Kind::End || (braces == 0 && (token.kind == Kind::CloseBrace || is_next())) {
                 self.at = at;
                 return;

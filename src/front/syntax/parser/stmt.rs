@@ -98,7 +98,8 @@ impl Parser<'_> {
         let mut binding = Box::new(Let { pattern, ty: None, value: None, otherwise: None });
         if self.let_parts(&mut binding).is_err() {
             self.recover(first);
-            binding.value.get_or_insert(Expr { kind: ExprKind::Error, span: self.gap() });
+            // What was read before the mistake may be only the start of what was meant.
+            binding.value = Some(Expr { kind: ExprKind::Error, span: self.since(binding.pattern.span.after()) });
         }
         StmtKind::Let(binding)
     }
