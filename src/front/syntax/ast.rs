@@ -642,7 +642,7 @@ pub enum LinkKind {
     Try,
     /// `as`, or `as%`.
     Cast {
-        ty: Type,
+        ty: Box<Type>,
         wrapping: bool,
     },
 }

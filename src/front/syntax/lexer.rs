@@ -108,7 +108,7 @@ impl<'a> Lexer<'a> {
     fn report(&mut self, start: usize, end: usize, message: &str, help: &str) {
         // What follows a mistake on its line is likely to be misread.
         if self.out.errors.is_empty() || start > self.quiet_until {
-            self.quiet_until = self.line_end(start);
+            self.quiet_until = self.line_end(start).min(start + 200);
             self.out.errors.push(Diagnostic::error(1, self.span(start, end), message).help(help));
         }
     }
@@ -145,7 +145,9 @@ impl<'a> Lexer<'a> {
         match back(0) {
             Some(Kind::Name) if back(1) == Some(Kind::Fn) => back(2) != Some(Kind::Extern),
             // A `!` opens a row, unless it is the result.
-            Some(Kind::OpenBrace) if in_signature && (back(1) != Some(Kind::Bang) || back(2) == Some(Kind::Arrow)) => {
+            Some(Kind::OpenBrace)
+                if in_signature && (back(1) != Some(Kind::Bang) || back(2) == Some(Kind::Arrow)) =>
+            {
                 self.skip_to_closing_brace();
                 false
             }
@@ -157,9 +159,14 @@ impl<'a> Lexer<'a> {
     fn skip_to_closing_brace(&mut self) {
         let kept = (self.out.tokens.len(), self.out.comments.len());
         let mut depth = 0;
-        while let Some(len) = self.rest().iter().position(|c| matches!(c, b'{' | b'}' | b'"' | b'\'' | b'/')) {
+        while let Some(len) = self.rest().iter().position(|c| matches!(c, b'{' | b'}' | b'"' | b'\'' | b'/'))
+        {
             let mark = self.at + len;
-            let prefix = self.rest()[..len].iter().rev().take_while(|&&c| c.is_ascii_alphanumeric() || c == b'#').count();
+            let prefix = self.rest()[..len]
+                .iter()
+                .rev()
+                .take_while(|&&c| c.is_ascii_alphanumeric() || c == b'#')
+                .count();
             self.at = mark;
             match self.byte(0) {
                 b'}' if depth == 0 => break,

@@ -1,6 +1,6 @@
 //! Expressions that start with a keyword.
 
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, Snug};
 use crate::front::Diagnostic;
 use crate::front::syntax::ast::*;
 use crate::front::syntax::token::Kind;
@@ -122,10 +122,10 @@ impl Parser<'_> {
     }
 
     fn if_chain(&mut self) -> Parsed<ExprKind> {
-        let mut branches = Vec::with_capacity(1);
+        let mut branches = Vec::new();
         let mut otherwise = None;
         while self.eat(Kind::If) {
-            branches.push(Branch { condition: self.condition()?, body: self.block()? });
+            branches.push_snugly(Branch { condition: self.condition()?, body: self.block()? });
             if !self.eat(Kind::Else) {
                 break;
             }
@@ -145,7 +145,7 @@ impl Parser<'_> {
             let mut arms = Vec::new();
             while !p.eat(Kind::CloseBrace) && !p.is(Kind::End) {
                 let (first, start) = (p.at, p.span());
-                arms.push(p.arm().unwrap_or_else(|_| {
+                arms.push_snugly(p.arm().unwrap_or_else(|_| {
                     p.recover(first);
                     let span = p.since(start);
                     let pattern = Pattern { kind: PatternKind::Error, span };

@@ -1,6 +1,6 @@
 //! Operators, postfixes and the expressions that they apply to.
 
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, Snug};
 use crate::front::syntax::ast::*;
 use crate::front::syntax::literal;
 use crate::front::syntax::token::Kind;
@@ -71,7 +71,7 @@ impl Parser<'_> {
         while self.is(Kind::AMPERSANDS) {
             let op_span = self.bump();
             has_let |= self.is(Kind::Let);
-            operations.push(Operation { op: BinaryOp::And, op_span, right: self.let_or_test()? });
+            operations.push_snugly(Operation { op: BinaryOp::And, op_span, right: self.let_or_test()? });
         }
         if has_let && self.is(Kind::BARS) {
             let error = Diagnostic::error(1, self.span(), "`||` cannot join a condition that has a `let`");
@@ -105,7 +105,7 @@ impl Parser<'_> {
         while matches!(self.kind(), Kind::As | Kind::AsWrapping) {
             let wrapping = self.is(Kind::AsWrapping);
             let start = self.bump();
-            let kind = LinkKind::Cast { ty: self.ty()?, wrapping };
+            let kind = LinkKind::Cast { ty: Box::new(self.ty()?), wrapping };
             first = chain(first, vec![Link { kind, span: self.since(start) }]);
         }
         let mut operations: Vec<Operation> = Vec::new();
@@ -118,7 +118,7 @@ impl Parser<'_> {
                 return self.fail(error.help("write `a < b && b < c`, or add parentheses"));
             }
             let op_span = self.bump();
-            operations.push(Operation { op, op_span, right: self.binary(op.precedence() + 1)? });
+            operations.push_snugly(Operation { op, op_span, right: self.binary(op.precedence() + 1)? });
         }
         Ok(self.fold(first, operations))
     }
@@ -175,7 +175,7 @@ impl Parser<'_> {
                 _ if links.is_empty() => return Ok(base),
                 _ => return Ok(chain(base, links)),
             };
-            links.push(Link { kind, span: self.since(start) });
+            links.push_snugly(Link { kind, span: self.since(start) });
         }
     }
 
@@ -283,10 +283,10 @@ impl Parser<'_> {
             let start = self.span();
             match self.kind() {
                 Kind::FormatText => match literal::format_text(self.word(0), self.bump()) {
-                    Ok(text) => parts.push(FormatPart::Text(text)),
+                    Ok(text) => parts.push_snugly(FormatPart::Text(text)),
                     Err(error) => self.report(*error),
                 },
-                Kind::HoleOpen => parts.push(FormatPart::Hole(self.hole(start)?)),
+                Kind::HoleOpen => parts.push_snugly(FormatPart::Hole(self.hole(start)?)),
                 _ => {
                     self.expect(Kind::FormatClose, "`\"`")?;
                     return Ok(ExprKind::Format(parts));
@@ -338,7 +338,7 @@ impl Parser<'_> {
             return Ok(expr);
         }
         let start = self.span();
-        let mut segments = Vec::with_capacity(1);
+        let mut segments = Vec::new();
         let (name, brackets) = loop {
             let name = self.name("a name")?;
             let open = self.span();
@@ -353,7 +353,7 @@ impl Parser<'_> {
             let Some(args) = brackets.map_or(Some(Vec::new()), |brackets| brackets.types()) else {
                 return self.fail(Diagnostic::error(1, self.since(open), "expected types in these brackets"));
             };
-            segments.push(Segment { name, args });
+            segments.push_snugly(Segment { name, args });
             if is_struct {
                 return self.struct_literal(Path { segments, span: self.since(start) });
             }
@@ -367,7 +367,7 @@ impl Parser<'_> {
                 return self.fail(error.help(format!("write `{}[T]`", name.name)));
             }
         };
-        segments.push(Segment { name, args: Vec::new() });
+        segments.push_snugly(Segment { name, args: Vec::new() });
         let span = start.to(name.span);
         let path = Expr { kind: ExprKind::Path(Path { segments, span }), span };
         Ok(match brackets {
@@ -416,7 +416,7 @@ impl Parser<'_> {
                 true => p.expr()?,
                 false => Expr { kind: ExprKind::Path(name.into()), span: name.span },
             };
-            fields.push(FieldValue { name, value });
+            fields.push_snugly(FieldValue { name, value });
             Ok(())
         })?;
         let span = self.since(path.span);
@@ -429,7 +429,7 @@ fn chain(base: Expr, mut links: Vec<Link>) -> Expr {
     let span = links.last().map_or(base.span, |last| base.span.to(last.span));
     let kind = match base.kind {
         ExprKind::Chain(base, mut earlier) => {
-            earlier.append(&mut links);
+            links.drain(..).for_each(|link| earlier.push_snugly(link));
             ExprKind::Chain(base, earlier)
         }
         _ => ExprKind::Chain(Box::new(base), links),

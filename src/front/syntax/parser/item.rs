@@ -1,6 +1,6 @@
 //! Items.
 
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, Snug};
 use crate::front::Diagnostic;
 use crate::front::syntax::ast::*;
 use crate::front::syntax::token::Kind;
@@ -176,7 +176,7 @@ impl Parser<'_> {
             match p.receiver()? {
                 Some(found) if receiver.is_none() && params.is_empty() => receiver = Some(found),
                 Some(found) => return p.fail(Diagnostic::error(1, found.span, "`self` must come first")),
-                None => params.push(p.param()?),
+                None => params.push_snugly(p.param()?),
             }
             Ok(())
         })?;

@@ -42,6 +42,20 @@ struct Reported;
 
 type Parsed<T> = Result<T, Reported>;
 
+/// Most of the tree's lists hold one or two items, and `push` would make room for four.
+trait Snug<T> {
+    fn push_snugly(&mut self, item: T);
+}
+
+impl<T> Snug<T> for Vec<T> {
+    fn push_snugly(&mut self, item: T) {
+        if self.len() < 3 {
+            self.reserve_exact(1);
+        }
+        self.push(item);
+    }
+}
+
 struct Parser<'a> {
     file: FileId,
     text: &'a str,
@@ -239,7 +253,7 @@ impl<'a> Parser<'a> {
             let open = p.bump();
             let mut items = Vec::new();
             while !p.eat(close) {
-                items.push(item(p)?);
+                items.push_snugly(item(p)?);
                 if !p.is(close) && !p.eat(Kind::Comma) {
                     p.missing_comma(open, close)?;
                 }

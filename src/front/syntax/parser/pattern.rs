@@ -1,6 +1,6 @@
 //! Patterns.
 
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, Snug};
 use crate::front::Diagnostic;
 use crate::front::syntax::ast::*;
 use crate::front::syntax::token::Kind;
@@ -106,7 +106,7 @@ impl Parser<'_> {
                 let name = self.name("a name")?;
                 let has_args = self.is(Kind::OpenBracket);
                 let args = if has_args { self.list(Kind::CloseBracket, Self::ty)? } else { Vec::new() };
-                segments.push(Segment { name, args });
+                segments.push_snugly(Segment { name, args });
                 if !self.eat(Kind::Colons) {
                     break PatternKind::Path(Path { segments, span: self.since(start) });
                 }
@@ -178,7 +178,7 @@ impl Parser<'_> {
             }
             rest = p.eat(Kind::Dots);
             if !rest {
-                fields.push(p.field_pattern()?);
+                fields.push_snugly(p.field_pattern()?);
             }
             Ok(())
         })?;

@@ -1,7 +1,7 @@
 //! Blocks and statements.
 
 use super::item::Home;
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, Snug};
 use crate::front::Diagnostic;
 use crate::front::syntax::ast::*;
 use crate::front::syntax::token::Kind;
@@ -52,7 +52,7 @@ impl Parser<'_> {
                 }
             })
         };
-        stmts.push(Stmt { kind, span: self.since(start) });
+        stmts.push_snugly(Stmt { kind, span: self.since(start) });
     }
 
     fn statement(&mut self) -> Parsed<StmtKind> {
@@ -99,7 +99,8 @@ impl Parser<'_> {
         if self.let_parts(&mut binding).is_err() {
             self.recover(first);
             // What was read before the mistake may be only the start of what was meant.
-            binding.value = Some(Expr { kind: ExprKind::Error, span: self.since(binding.pattern.span.after()) });
+            binding.value =
+                Some(Expr { kind: ExprKind::Error, span: self.since(binding.pattern.span.after()) });
         }
         StmtKind::Let(binding)
     }

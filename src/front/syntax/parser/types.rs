@@ -1,6 +1,6 @@
 //! Types and effect rows.
 
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, Snug};
 use crate::front::Diagnostic;
 use crate::front::syntax::ast::*;
 use crate::front::syntax::token::Kind;
@@ -62,7 +62,7 @@ impl Parser<'_> {
 
     fn type_path(&mut self) -> Parsed<Path> {
         let start = self.span();
-        let mut segments = Vec::with_capacity(1);
+        let mut segments = Vec::new();
         loop {
             let name = self.name("a type")?;
             let args = match self.kind() {
@@ -73,7 +73,7 @@ impl Parser<'_> {
                 }
                 _ => Vec::new(),
             };
-            segments.push(Segment { name, args });
+            segments.push_snugly(Segment { name, args });
             if !self.eat(Kind::Colons) {
                 return Ok(Path { segments, span: self.since(start) });
             }
