@@ -158,9 +158,9 @@ pub enum Constant {
     /// A `&str` or `&[u8]`.
     Bytes(Arc<[u8]>),
     Unit,
-    Function(Callee),
+    Function(Arc<Callee>),
     /// The value of a `const` item that is none of the above.
-    Value(Value),
+    Value(Box<Value>),
 }
 
 #[derive(Clone, Debug)]

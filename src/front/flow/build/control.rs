@@ -151,10 +151,13 @@ impl Builder<'_> {
             }
             ExprKind::Let { pat, value } => self.let_condition(pat, value, failure),
             _ => {
-                let (yes, no) = (self.new_block(), self.new_block());
+                let (yes, direct) = (self.new_block(), self.direct(failure));
+                let no = direct.unwrap_or_else(|| self.new_block());
                 self.fork(id, yes, no);
-                self.start(no);
-                self.jump(failure, span);
+                if direct.is_none() {
+                    self.start(no);
+                    self.jump(failure, span);
+                }
                 self.start(yes);
             }
         }

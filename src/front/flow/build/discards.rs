@@ -227,9 +227,8 @@ impl<'a> Discarder<'a> {
                     .iter()
                     .filter_map(|row| if let Shape::Range(_, end) = row.0 { Some(end + 1) } else { None });
                 let covers = |value| move |head: &Shape| !matches!(*head, Shape::Range(from, to) if value < from || value > to);
-                ends.chain([low])
-                    .filter(|value| (low..=high).contains(value))
-                    .any(|value| among(&covers(value)))
+                let mut values = ends.chain([low]).filter(|value| (low..=high).contains(value));
+                among(&|head| matches!(head, Shape::Any)) && values.any(|value| among(&covers(value)))
             }
             _ if matches!(shape, Shape::Some) || rows.iter().all(|row| matches!(row.0, Shape::Any)) => {
                 among(&|head| matches!(head, Shape::Any))

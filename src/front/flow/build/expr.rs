@@ -24,9 +24,9 @@ pub fn constant(value: &Value, ty: Ty) -> Operand {
         Value::Float(value) => Constant::Float(*value),
         Value::Text(text) => Constant::Bytes(text.clone().into()),
         Value::Bytes(bytes) => Constant::Bytes(bytes.clone()),
-        Value::Fn(callee) => Constant::Function(Callee::clone(callee)),
+        Value::Fn(callee) => Constant::Function(callee.clone()),
         _ if ty == Ty::UNIT => Constant::Unit,
-        _ => Constant::Value(value.clone()),
+        _ => Constant::Value(Box::new(value.clone())),
     };
     Operand::Constant(constant, ty)
 }

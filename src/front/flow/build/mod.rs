@@ -74,6 +74,11 @@ pub fn draft<'a>(types: &'a Types, tree: &'a tree::Body) -> (Draft<'a>, Vec<Diag
         exits: Vec::new(),
         guarded: Vec::new(),
     };
+    // Most expressions need a temporary, and few need a block.
+    let size = tree.exprs.len() + tree.locals.len();
+    builder.body.locals.reserve(size);
+    builder.body.places.reserve(size * 3 / 2);
+    builder.origins.reserve(size);
     builder.function();
     builder.lay_out();
     (builder.draft, builder.diagnostics)

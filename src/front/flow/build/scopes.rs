@@ -162,6 +162,11 @@ impl Builder<'_> {
         }
     }
 
+    /// The block of a target, if nothing need run on the way there.
+    pub(super) fn direct(&self, target: Target) -> Option<BlockId> {
+        target.block.filter(|_| self.scopes[target.depth..].iter().all(|scope| scope.entries.is_empty()))
+    }
+
     /// Leaves scopes for `target`. Whatever follows cannot be reached.
     pub(super) fn jump(&mut self, target: Target, span: Span) {
         let entries = self.scopes[target.depth..].iter().rev().flat_map(|scope| scope.entries.iter().rev());

@@ -1,8 +1,12 @@
 //! What statements do to places, and which of those things a loan forbids (§6).
 
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::extents::Mention;
+use super::groups::Groups;
 use super::{Lent, Point};
 use crate::front::Span;
 use crate::front::flow::draft::Draft;
@@ -36,13 +40,13 @@ pub struct Access {
     pub span: Span,
 }
 
-/// The accesses of locals that are lent, and the mentions of locals that may hold a loan. Each is ordered
-/// by local and then by point.
-pub fn collect(draft: &Draft, is_lent: &[bool]) -> (Vec<Access>, Vec<Mention>) {
+/// The accesses of locals that are lent, and the mentions of locals that may hold a loan. They are
+/// grouped by local, in the order of their points.
+pub fn collect(draft: &Draft, loans: &Groups<Lent>) -> (Groups<Access>, Groups<Mention>) {
     let (mut accesses, mut mentions) = (Vec::new(), Vec::new());
     let mut record = |place: Place, kind: Kind, point: Point, span: Span| {
         let local = draft.local(place);
-        if is_lent[local.index()] && kind != Kind::Read && !is_behind_copy(draft, place) {
+        if kind != Kind::Read && !loans.of(local.index()).is_empty() && !is_behind_copy(draft, place) {
             accesses.push(Access { place, kind, point, span });
         }
         if draft.types.has_regions(draft.body[local].ty) {
@@ -69,9 +73,8 @@ pub fn collect(draft: &Draft, is_lent: &[bool]) -> (Vec<Access>, Vec<Mention>) {
         }
         point += 1;
     }
-    accesses.sort_by_key(|access| draft.local(access.place));
-    mentions.sort_by_key(|mention| mention.local);
-    (accesses, mentions)
+    let accesses = Groups::new(&accesses, loans.count(), |access| draft.local(access.place).index());
+    (accesses, Groups::new(&mentions, loans.count(), |mention| mention.local.index()))
 }
 
 fn statement_accesses(draft: &Draft, statement: &StatementKind, visit: &mut impl FnMut(Place, Kind)) {
@@ -146,8 +149,51 @@ pub enum Effect {
     Detach,
 }
 
-/// What an access does to a loan of the same local.
-pub fn effect(kind: Kind, accessed: &Footprint, loan: &Lent, lent: &Footprint) -> Option<Effect> {
+type Judged<'a> = Vec<(&'a Access, Effect)>;
+
+/// What the accesses of one local do to its loans.
+pub struct Effects<'a> {
+    draft: &'a Draft<'a>,
+    accesses: &'a [Access],
+    nearby: Judged<'a>,
+    /// Loans that are alike share one list, in case there are many and each is long in force.
+    shared: FxHashMap<(Footprint, bool, bool), Judged<'a>>,
+}
+
+impl<'a> Effects<'a> {
+    pub fn new(draft: &'a Draft, accesses: &'a [Access]) -> Effects<'a> {
+        Effects { draft, accesses, nearby: Vec::new(), shared: FxHashMap::default() }
+    }
+
+    /// The accesses at these points that matter to a loan.
+    pub fn within(&mut self, loan: &Lent, points: RangeInclusive<Point>) -> &[(&'a Access, Effect)] {
+        let (draft, all) = (self.draft, self.accesses);
+        let nearby = between(all, &points, |access| access.point);
+        if nearby.is_empty() {
+            return &[];
+        }
+        let lent = Footprint::of(draft, loan.place);
+        let judge = |access: &'a Access, lent: &Footprint| {
+            Some((access, effect(access.kind, &Footprint::of(draft, access.place), loan, lent)?))
+        };
+        if nearby.len() <= super::FEW_ACCESSES {
+            self.nearby.clear();
+            self.nearby.extend(nearby.iter().filter_map(|access| judge(access, &lent)));
+            return &self.nearby;
+        }
+        let shared = self.shared.entry((lent, loan.is_mutable, loan.is_reserved));
+        let shared = shared
+            .or_insert_with_key(|(lent, ..)| all.iter().filter_map(|access| judge(access, lent)).collect());
+        between(shared, &points, |(access, _)| access.point)
+    }
+}
+
+fn between<'a, T>(sorted: &'a [T], points: &RangeInclusive<Point>, point: impl Fn(&T) -> Point) -> &'a [T] {
+    let rest = &sorted[sorted.partition_point(|item| point(item) < *points.start())..];
+    &rest[..rest.partition_point(|item| point(item) <= *points.end())]
+}
+
+fn effect(kind: Kind, accessed: &Footprint, loan: &Lent, lent: &Footprint) -> Option<Effect> {
     let are_distinct = accessed.steps.iter().zip(&lent.steps).any(|pair| match pair {
         (Step::Field(a), Step::Field(b)) => a != b,
         (Step::Payload { variant: a, .. }, Step::Payload { variant: b, .. }) => a == b && pair.0 != pair.1,

@@ -1,36 +1,32 @@
 //! The points at which a region is in use: those where some local is live whose regions it outlives.
-//! Only the regions that a loan may need are ever worked out.
+//! The last such point is cheap to bound, and settles most loans. The rest is worked out on demand.
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::constraints::Constraints;
+use super::groups::Groups;
+use super::points::{Point, Points};
 use super::regions::{Edge, Var};
-use super::{Point, Points};
 use crate::front::deep;
 use crate::front::flow::bits::Bits;
 use crate::front::flow::mir::{BlockId, Local};
 
 /// The edges, grouped by the region that must be the longer.
-pub struct Graph {
-    edges: Vec<Edge>,
-    starts: Vec<u32>,
-}
+pub struct Graph(Groups<Edge>);
 
 impl Graph {
-    pub fn new(mut edges: Vec<Edge>, regions: u32) -> Graph {
-        edges.sort_by_key(|edge| edge.longer);
-        let mut starts = vec![0; regions as usize + 1];
-        edges.iter().for_each(|edge| starts[edge.longer.index() + 1] += 1);
-        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        Graph { edges, starts }
+    pub fn new(edges: &[Edge], regions: u32) -> Graph {
+        Graph(Groups::new(edges, regions as usize, |edge| edge.longer.index()))
     }
 
     pub fn regions(&self) -> usize {
-        self.starts.len() - 1
+        self.0.count()
     }
 
     pub fn from(&self, region: Var) -> &[Edge] {
-        &self.edges[self.starts[region.index()] as usize..self.starts[region.index() + 1] as usize]
+        self.0.of(region.index())
     }
 
     /// The edges by which a search from `region` first finds each other region. It stops at `ends`.
@@ -73,33 +69,81 @@ impl Extent {
         let Extent::Points(bits) = self else { return None };
         bits.first_gap(points.start as usize..points.end as usize).map(|point| point as Point)
     }
+}
 
-    fn absorb(&mut self, other: &Extent) {
+/// Something known of a region that takes in the same of each region that it outlives.
+trait Fact: Clone + Default {
+    fn absorb(&mut self, other: &Self);
+}
+
+impl Fact for Point {
+    fn absorb(&mut self, other: &Point) {
+        *self = (*self).max(*other);
+    }
+}
+
+impl Fact for Option<Extent> {
+    fn absorb(&mut self, other: &Self) {
         match (&mut *self, other) {
-            (Extent::Points(own), Extent::Points(other)) => _ = own.union(other),
-            _ => *self = Extent::Everywhere,
+            (Some(Extent::Points(own)), Some(Extent::Points(other))) => _ = own.union(other),
+            (Some(Extent::Everywhere), _) | (_, None) => {}
+            _ => self.clone_from(other),
         }
     }
 }
 
 #[derive(Clone)]
-enum Visit {
+enum Visit<T> {
     No,
     /// At this height of the stack.
-    Open(usize),
-    Done(Extent),
+    Open(u32),
+    Done(T),
+}
+
+/// Tarjan's search, since regions that outlive each other share their facts.
+struct Closure<'a, T> {
+    graph: &'a Graph,
+    visits: Vec<Visit<T>>,
+    stack: Vec<Var>,
+}
+
+impl<'a, T: Fact> Closure<'a, T> {
+    fn new(graph: &'a Graph, constraints: &Constraints, of_universal: T) -> Self {
+        let mut visits = vec![Visit::No; graph.regions()];
+        visits[..constraints.universal.end.index()].fill(Visit::Done(of_universal));
+        Closure { graph, visits, stack: Vec::new() }
+    }
+
+    /// Gives what is known so far, and the lowest region on the stack that this one outlives.
+    fn visit(&mut self, region: Var, own: &mut impl FnMut(Var) -> T) -> (T, u32) {
+        match &self.visits[region.index()] {
+            Visit::Done(fact) => return (fact.clone(), u32::MAX),
+            Visit::Open(height) => return (T::default(), *height),
+            Visit::No => {}
+        }
+        let height = self.stack.len() as u32;
+        self.visits[region.index()] = Visit::Open(height);
+        self.stack.push(region);
+        let (mut fact, mut lowest) = (own(region), height);
+        for edge in self.graph.from(region) {
+            let (shorter, low) = deep(|| self.visit(edge.shorter, own));
+            fact.absorb(&shorter);
+            lowest = lowest.min(low);
+        }
+        if lowest < height {
+            return (fact, lowest);
+        }
+        for member in self.stack.drain(height as usize..) {
+            self.visits[member.index()] = Visit::Done(fact.clone());
+        }
+        (fact, u32::MAX)
+    }
 }
 
 pub struct Extents<'a> {
-    constraints: &'a Constraints<'a>,
-    graph: &'a Graph,
-    points: &'a Points,
-    /// Ordered by local, then by point.
-    mentions: &'a [Mention],
-    predecessors: Option<Vec<Vec<BlockId>>>,
-    live: Vec<Option<Bits>>,
-    visits: Vec<Visit>,
-    stack: Vec<Var>,
+    horizons: Closure<'a, Point>,
+    extents: Option<Closure<'a, Option<Extent>>>,
+    liveness: Liveness<'a>,
 }
 
 impl<'a> Extents<'a> {
@@ -107,54 +151,60 @@ impl<'a> Extents<'a> {
         constraints: &'a Constraints,
         graph: &'a Graph,
         points: &'a Points,
-        mentions: &'a [Mention],
+        mentions: &'a Groups<Mention>,
     ) -> Self {
-        let mut visits = vec![Visit::No; graph.regions()];
-        visits[..constraints.universal.end.index()].fill(Visit::Done(Extent::Everywhere));
-        let live = vec![None; constraints.regions.draft.body.locals.len()];
-        Extents { constraints, graph, points, mentions, predecessors: None, live, visits, stack: Vec::new() }
+        let liveness =
+            Liveness { constraints, points, mentions, predecessors: None, known: FxHashMap::default() };
+        Extents { horizons: Closure::new(graph, constraints, Point::MAX), extents: None, liveness }
     }
 
-    pub fn of(&mut self, region: Var) -> Extent {
-        self.visit(region).0
+    /// A point after which the region is not in use.
+    pub fn horizon(&mut self, region: Var) -> Point {
+        let liveness = &self.liveness;
+        self.horizons
+            .visit(region, &mut |region| liveness.owner(region).map_or(0, |local| liveness.horizon(local)))
+            .0
     }
 
-    /// Tarjan's search, since regions that outlive each other have one extent. Gives what is known of the
-    /// extent, and the lowest region on the stack that this one outlives.
-    fn visit(&mut self, region: Var) -> (Extent, usize) {
-        let nothing = Bits::new(self.points.count() as usize);
-        match &self.visits[region.index()] {
-            Visit::Done(extent) => return (extent.clone(), usize::MAX),
-            Visit::Open(height) => return (Extent::Points(nothing), *height),
-            Visit::No => {}
-        }
-        let height = self.stack.len();
-        self.visits[region.index()] = Visit::Open(height);
-        self.stack.push(region);
-        let owner = self.constraints.owners.get(region.index()).copied().flatten();
-        let (mut extent, mut lowest) =
-            (Extent::Points(owner.map_or(nothing, |local| self.liveness(local))), height);
-        for edge in self.graph.from(region) {
-            let (shorter, low) = deep(|| self.visit(edge.shorter));
-            extent.absorb(&shorter);
-            lowest = lowest.min(low);
-        }
-        if lowest < height {
-            return (extent, lowest);
-        }
-        for member in self.stack.drain(height..) {
-            self.visits[member.index()] = Visit::Done(extent.clone());
-        }
-        (extent, usize::MAX)
+    pub fn of(&mut self, region: Var) -> Option<Extent> {
+        let liveness = &mut self.liveness;
+        let start = || Closure::new(self.horizons.graph, liveness.constraints, Some(Extent::Everywhere));
+        let extents = self.extents.get_or_insert_with(start);
+        extents.visit(region, &mut |region| Some(Extent::Points(liveness.of(liveness.owner(region)?)))).0
+    }
+}
+
+struct Liveness<'a> {
+    constraints: &'a Constraints<'a>,
+    points: &'a Points,
+    mentions: &'a Groups<Mention>,
+    predecessors: Option<Vec<Vec<BlockId>>>,
+    known: FxHashMap<Local, Bits>,
+}
+
+impl Liveness<'_> {
+    fn owner(&self, region: Var) -> Option<Local> {
+        *self.constraints.owners.get(region.index())?
+    }
+
+    /// A local is live past its last use only in the loops around that use that start after its first value.
+    fn horizon(&self, local: Local) -> Point {
+        let mentions = self.mentions.of(local.index());
+        let Some(last) = mentions.iter().rfind(|mention| mention.is_use) else { return 0 };
+        let is_parameter = local.index() <= self.constraints.regions.draft.body.parameters;
+        let loops = self
+            .points
+            .loops_around(last.point)
+            .take_while(|points| is_parameter || points.start > mentions[0].point);
+        loops.last().map_or(last.point, |points| points.end - 1)
     }
 
     /// The points on entry to which a local holds a value that may yet be used.
-    fn liveness(&mut self, local: Local) -> Bits {
-        if let Some(live) = &self.live[local.index()] {
+    fn of(&mut self, local: Local) -> Bits {
+        if let Some(live) = self.known.get(&local) {
             return live.clone();
         }
-        let mentions = &self.mentions[self.mentions.partition_point(|mention| mention.local < local)..];
-        let mentions = &mentions[..mentions.partition_point(|mention| mention.local == local)];
+        let mentions = self.mentions.of(local.index());
         let mut live = Bits::new(self.points.count() as usize);
         let mut pending = Vec::new();
         for used in mentions.iter().filter(|mention| mention.is_use) {
@@ -176,6 +226,7 @@ impl<'a> Extents<'a> {
                 }
             }
         }
-        self.live[local.index()].insert(live).clone()
+        self.known.insert(local, live.clone());
+        live
     }
 }

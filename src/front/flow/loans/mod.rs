@@ -7,19 +7,19 @@ mod accesses;
 mod constraints;
 mod errors;
 mod extents;
+mod groups;
+mod points;
 mod regions;
 
-use std::ops::Range;
-
-use rustc_hash::FxHashMap;
-
-use self::accesses::{Access, Effect, Footprint, Kind};
+use self::accesses::{Access, Effect, Effects, Kind};
 use self::constraints::Constraints;
 use self::errors::Explainer;
 use self::extents::{Extent, Extents, Graph};
+use self::groups::Groups;
+use self::points::{Point, Points};
 use self::regions::{Regions, Var};
 use super::draft::Draft;
-use super::mir::{BlockId, Body, Local, Place};
+use super::mir::{Body, Local, Place};
 use crate::front::{Diagnostic, Span};
 
 /// The most references that one type may name. Doubling a tuple forty times would otherwise never end.
@@ -28,40 +28,11 @@ const MAX_REGIONS: usize = 1 << 14;
 /// Explaining an error searches the body, so only this many are explained.
 const MAX_ERRORS: usize = 100;
 
-/// With no more accesses than this, it is quicker to see whether any lies in the loan's region at all.
+/// With no more accesses than this, it is quicker to look at each than to follow the loan.
 const FEW_ACCESSES: usize = 16;
 
-/// Numbers the statements and terminators of all blocks.
-type Point = u32;
-
-struct Points {
-    /// Of each block, and one past the last.
-    starts: Vec<Point>,
-}
-
-impl Points {
-    fn new(body: &Body) -> Points {
-        let mut starts = vec![0];
-        body.blocks
-            .iter()
-            .for_each(|block| starts.push(starts[starts.len() - 1] + block.statements.len() as Point + 1));
-        Points { starts }
-    }
-
-    fn count(&self) -> Point {
-        self.starts[self.starts.len() - 1]
-    }
-
-    fn of(&self, block: BlockId) -> Range<Point> {
-        self.starts[block.index()]..self.starts[block.index() + 1]
-    }
-
-    fn block_of(&self, point: Point) -> BlockId {
-        BlockId(self.starts.partition_point(|&start| start <= point) as u32 - 1)
-    }
-}
-
 /// A loan.
+#[derive(Clone, Copy)]
 struct Lent {
     place: Place,
     is_mutable: bool,
@@ -74,6 +45,12 @@ struct Lent {
     span: Span,
 }
 
+impl Lent {
+    fn is_activated_by(&self, access: &Access) -> bool {
+        access.kind == Kind::LendMutably { reservation: Some(self.holder) }
+    }
+}
+
 pub fn check(draft: &Draft, diagnostics: &mut Vec<Diagnostic>) {
     let mut measure = Regions::new(draft, Span::default());
     if let Some(local) = draft.body.locals.iter().find(|local| measure.width(local.ty) > MAX_REGIONS) {
@@ -81,51 +58,42 @@ pub fn check(draft: &Draft, diagnostics: &mut Vec<Diagnostic>) {
         return diagnostics
             .push(Diagnostic::error(15, local.span, message).help("keep them in an array or a `Vec`"));
     }
-    let mut constraints = Constraints::collect(draft);
-    let graph = Graph::new(std::mem::take(&mut constraints.regions.edges), constraints.regions.count);
-    let mut loans = std::mem::take(&mut constraints.loans);
+    let constraints = Constraints::collect(draft);
+    let graph = Graph::new(&constraints.regions.edges, constraints.regions.count);
     errors::signature_errors(&constraints, &graph, diagnostics);
-    if loans.is_empty() {
+    if constraints.loans.is_empty() {
         return;
     }
 
-    let mut is_lent = vec![false; draft.body.locals.len()];
-    loans.iter().for_each(|loan| is_lent[draft.local(loan.place).index()] = true);
-    loans.sort_by_key(|loan| draft.local(loan.place));
-    let (accesses, mentions) = accesses::collect(draft, &is_lent);
+    let locals = draft.body.locals.len();
+    let loans = Groups::new(&constraints.loans, locals, |loan| draft.local(loan.place).index());
+    let (accesses, mentions) = accesses::collect(draft, &loans);
     let points = Points::new(&draft.body);
     let mut extents = Extents::new(&constraints, &graph, &points, &mentions);
-    let mut search =
-        Search { body: &draft.body, points: &points, visited: vec![0; draft.body.blocks.len()], round: 0 };
+    let mut search = Search { body: &draft.body, points: &points, visited: Vec::new(), round: 0 };
     let explainer =
-        Explainer { constraints: &constraints, graph: &graph, points: &points, mentions: &mentions };
+        Explainer { constraints: &constraints, graph: &graph, points: &points, mentions: &mentions.items };
 
     let limit = diagnostics.len() + MAX_ERRORS;
-    let mut relevant = FxHashMap::<_, Vec<_>>::default();
-    let by_local = accesses.chunk_by(|a, b| draft.local(a.place) == draft.local(b.place));
-    for (loans, accesses) in loans.chunk_by(|a, b| draft.local(a.place) == draft.local(b.place)).zip(by_local)
-    {
-        let footprints: Vec<_> = accesses.iter().map(|access| Footprint::of(draft, access.place)).collect();
+    for local in 0..locals {
+        let mut effects = Effects::new(draft, accesses.of(local));
         // What a loan conflicts with is reported once, and so is a loan that is made within a conflict.
         let mut blamed = Vec::new();
-        relevant.clear();
-        for loan in loans {
-            let effects = relevant
-                .entry((Footprint::of(draft, loan.place), loan.is_mutable, loan.is_reserved))
-                .or_insert_with_key(|(lent, ..)| {
-                    let with_effect = |(access, accessed)| {
-                        let &Access { kind, .. } = access;
-                        Some((access, accesses::effect(kind, accessed, loan, lent)?))
-                    };
-                    accesses.iter().zip(&footprints).filter_map(with_effect).collect()
-                });
-            if effects.is_empty() || blamed.contains(&loan.span) || diagnostics.len() >= limit {
+        for loan in loans.of(local) {
+            let horizon = extents.horizon(loan.region);
+            let repeated = points.loops_around(loan.point).take_while(|points| points.end - 1 <= horizon);
+            let effects =
+                effects.within(loan, repeated.last().map_or(loan.point + 1, |points| points.start)..=horizon);
+            let is_harmless = effects.len() <= FEW_ACCESSES
+                && effects
+                    .iter()
+                    .all(|(access, effect)| *effect == Effect::Detach || loan.is_activated_by(access));
+            if is_harmless || blamed.contains(&loan.span) || diagnostics.len() >= limit {
                 continue;
             }
-            let extent = extents.of(loan.region);
+            let Some(extent) = extents.of(loan.region) else { continue };
             let Some(access) = search.conflict(loan, &extent, effects) else { continue };
-            let culprit =
-                if access.kind == Kind::End { draft.body[draft.local(loan.place)].span } else { access.span };
+            let culprit = if access.kind == Kind::End { draft.body.locals[local].span } else { access.span };
             if !blamed.contains(&culprit) {
                 blamed.push(culprit);
                 diagnostics.push(explainer.conflict(loan, access, &extent));
@@ -157,7 +125,7 @@ impl Search<'_> {
             return None;
         }
         self.round += 1;
-        let activation = Kind::LendMutably { reservation: Some(loan.holder) };
+        self.visited.resize(self.body.blocks.len(), 0);
         let mut pending = std::collections::VecDeque::new();
         let mut next = Some((self.points.block_of(loan.point), loan.point + 1));
         while let Some((block, start)) = next.take().or_else(|| pending.pop_front()) {
@@ -165,7 +133,7 @@ impl Search<'_> {
             let gap = extent.first_gap(start..end);
             let ahead = &effects[effects.partition_point(|(access, _)| access.point < start)..];
             let mut within = ahead.iter().take_while(|(access, _)| access.point < gap.unwrap_or(end));
-            match within.find(|(access, _)| access.kind != activation) {
+            match within.find(|(access, _)| !loan.is_activated_by(access)) {
                 Some((access, Effect::Conflict)) => return Some(access),
                 None if gap.is_none() => {
                     for block in self.body[block].terminator.kind.successors() {

@@ -138,22 +138,25 @@ impl Moves {
         let mut entries = vec![None; blocks.len()];
         let mut is_stale = vec![false; blocks.len()];
         (entries[0], is_stale[0]) = (Some(start), true);
-        // Whole sweeps, so that the code after a loop is not redone for each change within it.
-        while is_stale.contains(&true) {
-            for (index, block) in blocks.iter().enumerate() {
-                let Some(state) = entries[index].clone().filter(|_| std::mem::take(&mut is_stale[index]))
-                else {
-                    continue;
+        // Each loop is settled before the code after it is looked at.
+        let mut cursor = 0;
+        while let Some(block) = blocks.get(cursor) {
+            let index = cursor;
+            cursor += 1;
+            let Some(state) = entries[index].clone().filter(|_| std::mem::take(&mut is_stale[index])) else {
+                continue;
+            };
+            let mut walk = Walk { draft, parts: &parts, state, moved_none: false };
+            for statement in &block.statements {
+                statement_events(draft, &statement.kind, &mut |event| _ = walk.apply(event));
+            }
+            for next in block.terminator.kind.successors() {
+                is_stale[next.index()] |= match &mut entries[next.index()] {
+                    Some(entry) => entry.join(&walk.state),
+                    entry => entry.replace(walk.state.clone()).is_none(),
                 };
-                let mut walk = Walk { draft, parts: &parts, state, moved_none: false };
-                for statement in &block.statements {
-                    statement_events(draft, &statement.kind, &mut |event| _ = walk.apply(event));
-                }
-                for next in block.terminator.kind.successors() {
-                    is_stale[next.index()] |= match &mut entries[next.index()] {
-                        Some(entry) => entry.join(&walk.state),
-                        entry => entry.replace(walk.state.clone()).is_none(),
-                    };
+                if is_stale[next.index()] {
+                    cursor = cursor.min(next.index());
                 }
             }
         }

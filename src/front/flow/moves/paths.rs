@@ -91,7 +91,13 @@ impl Parts {
         let mut parts = Parts { all: Vec::new(), ranges: vec![0..0; is_split.len()] };
         for local in (0..draft.body.locals.len() as u32).map(Local) {
             let place = draft.body[local].place;
-            if !draft.is_plain(place) || matches!(draft.origin(place), Origin::Unset(_)) {
+            let is_tracked = match (draft.origin(place), draft.types.kind(draft.ty(place))) {
+                (Origin::Unset(_), _) => true,
+                // It is used once, and there is nothing to free.
+                (Origin::Temporary, TyKind::Ref(..)) => false,
+                _ => !draft.is_plain(place),
+            };
+            if is_tracked {
                 parts.add(draft, place, &is_split);
             }
         }
