@@ -277,7 +277,8 @@ impl Types {
             ReceiverKind::Ref => Mutability::Shared,
             ReceiverKind::RefMut => Mutability::Mutable,
         };
-        self.intern(TyKind::Ref(reader.region(receiver.region, receiver.span), mutability, owner))
+        let region = reader.region(receiver.region, receiver.span);
+        reader.intern(TyKind::Ref(region, mutability, owner))
     }
 
     pub(super) fn require_later(&self, scope: &Scope, ty: Ty, bounds: Bounds, span: Span, adt: AdtId) {

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::ty::bit_set;
-use super::{AdtId, Bounds, Lang, Mutability, Region, Ty, TyKind, Types};
+use super::{AdtId, Bounds, Lang, Mentions, Mutability, Region, Ty, TyKind, Types};
 use crate::front::deep;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +31,8 @@ bit_set! {
         REFERENCE = 32,
         /// A part that is still being inferred.
         UNKNOWN = 64,
+        /// The trace of a mistake.
+        FLAWED = 128,
     }
 }
 
@@ -76,7 +78,8 @@ impl Round<'_> {
             TyKind::Ref(_, mutability, target) => {
                 let target = self.facts(*target, args);
                 match mutability {
-                    Mutability::Shared => Facts::REFERENCE,
+                    Mutability::Shared if target.contains(Facts::FLAWED) => Facts::REFERENCE | Facts::FLAWED,
+ Mutability::Shared => Facts::REFERENCE,
                     Mutability::Mutable => {
                         let exclusive =
                             if target.contains(Facts::MOVES) { Facts::EXCLUSIVE } else { Facts::NONE };
@@ -95,6 +98,7 @@ impl Round<'_> {
                     .without(Facts::barred_by(*bounds)),
             },
             TyKind::Var(_) => Facts::UNKNOWN,
+            _ if self.types.mentions(ty).contains(Mentions::ERROR) => Facts::FLAWED,
             _ => Facts::NONE,
         }
     }
@@ -172,6 +176,11 @@ impl Types {
             facts if facts.contains(Facts::MOVES) => Class::Owned,
             _ => Class::Plain,
         }
+    }
+
+    /// Whether the type, or a field at any depth, has a mistake that was reported.
+    pub(super) fn is_flawed(&self, ty: Ty) -> bool {
+        self.mentions(ty).contains(Mentions::ERROR) || self.facts(ty).contains(Facts::FLAWED)
     }
 
     /// Whether the type is known to be plain.

@@ -51,6 +51,7 @@ pub struct Types {
     variances: Vec<OnceCell<Variance>>,
     least_sizes: RefCell<Vec<Option<u64>>>,
     is_unsound: Cell<bool>,
+    name_searches: Cell<usize>,
     diagnostics: RefCell<Vec<Diagnostic>>,
     mentions: Option<RefCell<Vec<Mention>>>,
 }
@@ -96,6 +97,7 @@ impl Types {
             variances: vec![OnceCell::new(); items.adts.len()],
             least_sizes: RefCell::default(),
             is_unsound: Cell::new(false),
+            name_searches: Cell::new(0),
             diagnostics: RefCell::default(),
             mentions: keep_mentions.then(RefCell::default),
             items,
@@ -209,6 +211,11 @@ impl Types {
         self.module(self.function(function).head.module).is_std
     }
 
+    /// Looking for a near name takes time in step with the program's size, so only the first errors do.
+    fn may_search_names(&self) -> bool {
+        self.name_searches.replace(self.name_searches.get() + 1) < 100
+    }
+
     fn report(&self, diagnostic: Diagnostic) {
         self.diagnostics.borrow_mut().push(diagnostic);
     }
@@ -229,7 +236,7 @@ impl Types {
         self.mentions.as_ref().map(RefCell::take).unwrap_or_default()
     }
 
-    /// Whether a mistake in an item leaves types that later checks could not make sense of.
+    /// Whether some type holds itself, so that a walk over its fields would never end.
     pub fn is_unsound(&self) -> bool {
         self.is_unsound.get()
     }

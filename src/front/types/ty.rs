@@ -264,6 +264,8 @@ struct Entry {
     kind: TyKind,
     mentions: Mentions,
     depth: u32,
+    /// How many types it would take to write this one out.
+    parts: u32,
 }
 
 /// Grows through a shared reference. Entries sit in chunks that double in size and never move.
@@ -309,6 +311,10 @@ impl Interner {
         self.entry(ty).depth
     }
 
+    pub fn parts(&self, ty: Ty) -> u32 {
+        self.entry(ty).parts
+    }
+
     pub fn intern(&self, kind: TyKind) -> Ty {
         let mut known = self.known.borrow_mut();
         if let Some(&ty) = known.get(&kind) {
@@ -316,13 +322,14 @@ impl Interner {
         }
         let ty = Ty(known.len() as u32);
         let mut mentions = kind.mentions();
-        let mut depth = 0;
+        let (mut depth, mut parts) = (0, 1u32);
         for part in kind.parts() {
             mentions |= self.mentions(part);
             depth = depth.max(self.depth(part) + 1);
+            parts = parts.saturating_add(self.parts(part));
         }
         known.insert(kind.clone(), ty);
-        self.cell(ty).get_or_init(|| Entry { kind, mentions, depth });
+        self.cell(ty).get_or_init(|| Entry { kind, mentions, depth, parts });
         ty
     }
 }

@@ -3,11 +3,24 @@
 use super::*;
 use crate::front::deep;
 use crate::front::resolve::{AliasId, ImplId};
+use crate::front::syntax::MAX_NESTING;
 
 /// The most bytes that one value may take (card §15).
 const MAX_VALUE_BYTES: u64 = 1 << 30;
 
+/// The most types that it may take to write one out. A few lines can double a type many times over.
+pub(super) const MAX_PARTS: u32 = 1 << 17;
+
+pub(super) fn too_intricate(span: Span) -> Diagnostic {
+    let message = format!("this type is nested more than {MAX_NESTING} levels deep, or has more than {MAX_PARTS} parts");
+    Diagnostic::error(15, span, message).help("give a part of it a name of its own, as a struct")
+}
+
 impl Types {
+    pub(super) fn is_too_intricate(&self, ty: Ty) -> bool {
+        self.depth(ty) > MAX_NESTING || self.interner.parts(ty) > MAX_PARTS
+    }
+
     /// Checks all but the function bodies of some modules.
     pub fn check_items(&self, is_checked: impl Fn(ModuleId) -> bool) {
         let modules = (0..self.modules.len()).map(ModuleId::new).filter(|&id| is_checked(id));

@@ -145,7 +145,17 @@ impl<'a> Reader<'a> {
             TypeKind::Infer => return self.hole(written.span),
             TypeKind::Error => TyKind::Error,
         };
-        self.types.intern(kind)
+        self.intern(kind)
+    }
+
+    /// Outside a body, an erased region is the trace of a mistake.
+    pub fn intern(&self, kind: TyKind) -> Ty {
+        let regions = match &kind {
+            TyKind::Ref(region, ..) => std::slice::from_ref(region),
+            TyKind::Adt(_, args) => &args.regions[..],
+            _ => &[],
+        };
+        if self.holes.is_none() && regions.contains(&Region::Erased) { Ty::ERROR } else { self.types.intern(kind) }
     }
 
     fn hole(&mut self, span: Span) -> Ty {
@@ -203,7 +213,6 @@ impl<'a> Reader<'a> {
             Diagnostic::error(1, name.span, format!("cannot find the region `{}`", name.name))
                 .help(format!("declare it among the item's generics: `[{}]`", name.name)),
         );
-        self.types.is_unsound.set(true);
         // Later uses are the same mistake.
         self.scope.names.push((name, Meaning::Region(Region::Erased)));
         Region::Erased
@@ -228,7 +237,6 @@ impl<'a> Reader<'a> {
                 .help("name a region, as in `fn longer[r](a: &r str, b: &r str) -> &r str`"),
         };
         self.fail(error);
-        self.types.is_unsound.set(true);
         self.elided = Elided::Is(Region::Erased);
         Region::Erased
     }
@@ -356,6 +364,9 @@ impl<'a> Reader<'a> {
         if let Some(advice) = habits::for_type(&name.name).filter(|_| noun == "type") {
             return error.help(advice);
         }
+        if !types.may_search_names() {
+            return error;
+        }
         let items =
             types.names_in_scope(module, name.span.start).filter(|(_, space, _)| *space == Namespace::Type);
         let params = self.scope.generics.types.iter().map(|param| param.name);
@@ -387,11 +398,14 @@ impl<'a> Reader<'a> {
                         None => types.require_later(self.scope, arg, param.bounds, name.span, adt),
                     }
                 }
-                types.intern(TyKind::Adt(adt, args))
+                self.intern(TyKind::Adt(adt, args))
             }
             Def::Alias(alias) => {
                 let Some((generics, ty)) = types.alias(alias, name.span) else { return Ty::ERROR };
-                self.args(generics, name, written).map_or(Ty::ERROR, |args| types.apply(*ty, &args))
+                match self.args(generics, name, written).map_or(Ty::ERROR, |args| types.apply(*ty, &args)) {
+ ty if types.is_too_intricate(ty) => self.fail(validate::too_intricate(name.span)),
+ ty => ty,
+}
             }
             Def::Error => Ty::ERROR,
             _ => self.fail(self.not_a_type(name, types.noun(def))),

@@ -96,16 +96,16 @@ impl Checker<'_> {
     }
 
     fn try_coerce(&mut self, value: ExprId, to: Ty) -> Option<ExprId> {
-        let (from, span) = (self.ty_of(value), self.span_of(value));
+        let (from, span) = (self.settled(self.ty_of(value)), self.span_of(value));
         match (self.kind(from), self.kind(to)) {
             (TyKind::Never, _) => {
                 self.infer.mark_unreached(to);
                 Some(value)
             }
             (_, &TyKind::Ref(_, mutability, target)) => {
-                if self.is_unsized(target) && self.waits_for_type(from) {
+                if self.is_unsized(target) && self.is_unknown(self.peeled(from)) {
                     let slot = self.placeholder(to, span);
-                    self.pending.push(Pending::Coerce { slot, value });
+                    self.choose(Pending::Coerce { slot, value });
                     return Some(slot);
                 }
                 self.coerce_to_reference(value, mutability, target)
@@ -113,12 +113,6 @@ impl Checker<'_> {
             (TyKind::Fn(from), TyKind::Fn(to)) => self.infer.widen(from, to, span).then_some(value),
             _ => self.infer.unify(from, to, span).then_some(value),
         }
-    }
-
-    /// Whether it is not yet known what lies behind a type's references.
-    fn waits_for_type(&mut self, ty: Ty) -> bool {
-        let ty = self.settled(self.peeled(ty));
-        self.is_unknown(self.peeled(ty))
     }
 
     /// What lies behind all of a type's references.

@@ -113,26 +113,31 @@ impl<'a> Search<'a> {
             return Some(vec!["_".to_string(); width]);
         }
         let heads: Vec<Option<&Pat>> = lines.iter_mut().map(|line| line.cells.pop().flatten().map(|pat| &self.pats[pat.index()])).collect();
-        let wild: Vec<usize> = (0..lines.len()).filter(|&index| heads[index].is_none()).collect();
+        let mut wild: Vec<usize> = (0..lines.len()).filter(|&index| heads[index].is_none()).collect();
         let (cases, unmatched) = match heads.iter().flatten().next() {
             Some(sample) => self.split(sample, &heads),
             None => (Vec::new(), Some("_".to_string())),
         };
         let mut missing = None;
+        // The values that no row names tell all about the wild rows and about what is missing. In the other
+        // cases, a wild row then matters only if it hides a later one.
+        let has_others = unmatched.is_some();
         if let Some(unmatched) = unmatched {
             let rest = wild.iter().map(|&index| lines[index].clone()).collect();
             missing = deep(|| self.cover(rest, width - 1)).map(|mut witness| {
                 witness.push(unmatched);
                 witness
             });
+            wild.retain(|&index| !lines[index].guarded);
         }
         let Some(sample) = heads.iter().flatten().next() else { return missing };
         for (case, mut members) in cases {
             let arity = self.arity(sample, case);
-            members.extend(&wild);
+            let last = members.last().copied().filter(|_| has_others).unwrap_or(usize::MAX);
+            members.extend(wild.iter().take_while(|&&index| index < last));
             members.sort_unstable();
             let narrowed = members.iter().map(|&index| narrow(&lines[index], heads[index], arity)).collect();
-            if let Some(mut witness) = deep(|| self.cover(narrowed, width - 1 + arity)).filter(|_| missing.is_none()) {
+            if let Some(mut witness) = deep(|| self.cover(narrowed, width - 1 + arity)).filter(|_| missing.is_none() && !has_others) {
                 let mut parts = witness.split_off(witness.len() - arity);
                 parts.reverse();
                 witness.push(self.describe(sample.ty, case, parts));

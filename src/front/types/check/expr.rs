@@ -186,8 +186,8 @@ impl Checker<'_> {
         if ty == Ty::NEVER {
             ty = self.infer.fresh(Sort::Any, part.span);
             self.infer.mark_unreached(ty);
-        } else if self.types.depth(ty) >= crate::front::syntax::MAX_NESTING {
-            self.infer.too_deep.get_or_insert(part.span);
+        } else if self.types.is_too_intricate(ty) {
+            self.infer.too_large.get_or_insert(part.span);
             ty = Ty::ERROR;
         }
         (value, ty)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::super::validate::too_intricate;
 use super::infer::Resolver;
 use super::operator::Operands;
 use super::*;
@@ -87,18 +88,14 @@ impl Checker<'_> {
     }
 
     pub(super) fn finish(&mut self) {
-        while !self.pending.is_empty() {
-            self.force(|_| false);
-        }
-        if let Some(span) = self.infer.too_deep {
-            let message =
-                format!("this type is nested more than {} levels deep", crate::front::syntax::MAX_NESTING);
-            self.report(Diagnostic::error(15, span, message));
-        }
+        self.force_choices();
         self.apply_defaults();
         let rows = self.solve_rows();
         self.check_effects(&rows);
         self.write_final_types(&rows);
+        if let Some(span) = self.infer.too_large {
+            return self.report(too_intricate(span));
+        }
         self.check_needs();
         // Patterns are judged once their literals are known to be sound.
         let is_coverage =
@@ -125,7 +122,7 @@ impl Checker<'_> {
                 Sort::Float => Ty::F64,
                 Sort::Any if var.unreached => Ty::UNIT,
                 Sort::Any => {
-                    if !self.failed && !self.exprs.iter().any(|expr| self.has_error(expr.ty)) {
+                    if !self.failed && !self.infer.met_error && self.infer.too_large.is_none() && !self.exprs.iter().any(|expr| self.has_error(expr.ty)) {
                         self.report(self.cannot_infer(index as u32, var.span));
                     }
                     self.failed = true;
@@ -137,14 +134,8 @@ impl Checker<'_> {
     }
 
     fn cannot_infer(&self, var: u32, span: Span) -> Diagnostic {
-        fn holds(types: &Types, ty: Ty, var: u32) -> bool {
-            let kind = types.kind(ty);
-            *kind == TyKind::Var(var)
-                || types.mentions(ty).contains(Mentions::VAR)
-                    && kind.parts().any(|part| holds(types, part, var))
-        }
         let mut named = self.locals.iter().filter(|local| !local.name.is_empty());
-        match named.find(|local| holds(self.types, self.infer.resolve(local.ty), var)) {
+        match named.find(|local| self.infer.vars_in(local.ty).contains(&var)) {
             Some(local) => {
                 Diagnostic::error(3, local.span, format!("cannot infer the whole type of `{}`", local.name))
                     .here(format!("all that is known is `{}`", self.show(local.ty)))
@@ -163,13 +154,15 @@ impl Checker<'_> {
         let types = self.types;
         let mut resolver = Resolver::new(&self.infer);
         resolver.rows = Some(rows);
-        let mut mentions = Mentions::NONE;
+        let mut is_flawed = self.infer.met_error;
+        let mut too_large = self.infer.too_large;
         let mut write = |ty: &mut Ty| {
             *ty = types.rewrite(*ty, &mut resolver);
-            mentions |= types.mentions(*ty);
+            is_flawed |= types.is_flawed(*ty);
         };
         for expr in &mut self.exprs {
             write(&mut expr.ty);
+            too_large = too_large.or(types.is_too_intricate(expr.ty).then_some(expr.span));
             match &mut expr.kind {
                 ExprKind::Call { callee, .. } => callee.types.iter_mut().for_each(&mut write),
                 ExprKind::Literal(Value::Fn(callee)) => {
@@ -183,7 +176,8 @@ impl Checker<'_> {
             write(&mut local.ty);
             local.declared.iter_mut().for_each(&mut write);
         }
-        self.failed |= mentions.contains(Mentions::ERROR);
+        self.failed |= is_flawed;
+        self.infer.too_large = too_large;
     }
 
     /// Checks literals against their types and values against the limit on size.

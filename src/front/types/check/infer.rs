@@ -1,10 +1,12 @@
 //! Unknown types and rows, and what has been learnt about them.
 
+use smallvec::SmallVec;
+
 use super::super::rewrite::Rewrite;
+use super::super::validate::MAX_PARTS;
 use super::super::written::Holes;
 use super::finish::{Need, Why};
 use super::*;
-use crate::front::syntax::MAX_NESTING;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Sort {
@@ -19,6 +21,8 @@ pub(super) struct Var {
     pub sort: Sort,
     /// It is `()` if nothing says otherwise, since no value of it is ever made.
     pub unreached: bool,
+    /// A choice waits for it.
+    watched: bool,
     /// Keeps chains of variables short.
     rank: u8,
     pub span: Span,
@@ -42,18 +46,24 @@ pub(super) struct Inference<'a> {
     pub row_vars: u32,
     pub subrows: Vec<Subrow>,
     pub needs: Vec<Need>,
-    /// Where a type first grew past the limit on nesting.
-    pub too_deep: Option<Span>,
+    /// The watched variables of which more has been learnt.
+    pub news: Vec<u32>,
+    /// Where a type first grew past the limits.
+    pub too_large: Option<Span>,
+    /// Something was let through because its type is the trace of a mistake.
+    pub met_error: bool,
+    /// The work of the current unification, whose types may hold one part many times over.
+    steps: u32,
 }
 
 impl<'a> Inference<'a> {
     pub fn new(types: &'a Types, in_std: bool) -> Inference<'a> {
-        let (vars, trail, subrows, needs) = Default::default();
-        Inference { types, in_std, vars, trail, row_vars: 0, subrows, needs, too_deep: None }
+        let (vars, trail, subrows, needs, news) = Default::default();
+        Inference { types, in_std, vars, trail, row_vars: 0, subrows, needs, news, too_large: None, met_error: false, steps: 0 }
     }
 
     pub fn fresh(&mut self, sort: Sort, span: Span) -> Ty {
-        self.vars.push(Var { value: None, sort, unreached: false, rank: 0, span });
+        self.vars.push(Var { value: None, sort, unreached: false, watched: false, rank: 0, span });
         self.types.intern(TyKind::Var(self.vars.len() as u32 - 1))
     }
 
@@ -123,6 +133,7 @@ impl<'a> Inference<'a> {
 
     fn attempt(&mut self, keep: bool, step: impl FnOnce(&mut Self) -> bool) -> bool {
         let subrows = self.subrows.len();
+        self.steps = 0;
         let worked = step(self);
         if !(worked && keep) {
             self.subrows.truncate(subrows);
@@ -132,6 +143,26 @@ impl<'a> Inference<'a> {
         }
         self.trail.clear();
         worked
+    }
+
+    /// The variables in a type, each of which will be among the `news` when it changes.
+    pub fn watch(&mut self, ty: Ty) -> Vec<u32> {
+        let vars = self.vars_in(ty);
+        vars.iter().for_each(|&var| self.vars[var as usize].watched = true);
+        vars
+    }
+
+    /// The variables in a type that have no value.
+    pub fn vars_in(&self, ty: Ty) -> Vec<u32> {
+        let mut resolver = Resolver::new(self);
+        self.types.rewrite(ty, &mut resolver);
+        resolver.unknown.into_vec()
+    }
+
+    fn announce(&mut self, var: u32) {
+        if self.vars[var as usize].watched {
+            self.news.push(var);
+        }
     }
 
     fn change(&mut self, var: u32) -> &mut Var {
@@ -144,6 +175,12 @@ impl<'a> Inference<'a> {
         if a == b {
             return true;
         }
+        self.steps += 1;
+        if self.steps > MAX_PARTS {
+            self.too_large.get_or_insert(span);
+            return true;
+        }
+        self.met_error |= a == Ty::ERROR || b == Ty::ERROR;
         let types = self.types;
         match (types.kind(a), types.kind(b)) {
             (&TyKind::Var(x), &TyKind::Var(y)) => self.merge((x, a), (y, b)),
@@ -185,11 +222,16 @@ impl<'a> Inference<'a> {
             _ => return false,
         };
         self.change(other.0).value = Some(root.1);
+        if sort != self.sort(root.0) {
+            self.announce(root.0);
+        }
+        self.announce(other.0);
         let root = self.change(root.0);
         *root = Var {
             value: None,
             sort,
             unreached: root.unreached || gone.unreached,
+            watched: root.watched,
             rank: root.rank.max(gone.rank + 1),
             span: root.span.min(gone.span),
         };
@@ -202,22 +244,25 @@ impl<'a> Inference<'a> {
             Sort::Int => self.types.satisfies(ty, Bounds::INT),
             Sort::Float => self.types.satisfies(ty, Bounds::FLOAT),
         };
-        let mut resolver = Resolver { watched: Some(var), ..Resolver::new(self) };
+        let mut resolver = Resolver::new(self);
         let mut ty = self.types.rewrite(ty, &mut resolver);
-        if !fits || resolver.met_watched {
+        if !fits || resolver.unknown.contains(&var) {
             return false;
         }
-        if self.types.depth(ty) > MAX_NESTING {
-            self.too_deep.get_or_insert(span);
+        drop(resolver);
+        if self.types.is_too_intricate(ty) {
+            self.too_large.get_or_insert(span);
             ty = Ty::ERROR;
         }
         // The type may come from inside a function type, away from what binds its regions.
         self.change(var).value = Some(self.types.erase_regions(ty));
+        self.announce(var);
         true
     }
 
     /// Replaces an item's parameters by `types` and `rows`, and erases its regions.
     pub fn instantiate(&mut self, ty: Ty, types: &[Ty], rows: &[Row]) -> Ty {
+        self.met_error |= self.types.mentions(ty).contains(Mentions::ERROR);
         self.types.rewrite(ty, &mut Instantiate { infer: self, types, rows })
     }
 
@@ -287,8 +332,8 @@ pub(super) struct Resolver<'a, 'b> {
     infer: &'b Inference<'a>,
     /// Stands in for each number whose type is not known.
     numbers_as: Option<Ty>,
-    watched: Option<u32>,
-    met_watched: bool,
+    /// The variables without a value that it has met.
+    unknown: SmallVec<[u32; 4]>,
     /// The final value of each unknown row.
     pub rows: Option<&'b [Row]>,
     /// A type may hold one part many times over, and so be far larger than its source.
@@ -300,8 +345,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
         Resolver {
             infer,
             numbers_as: None,
-            watched: None,
-            met_watched: false,
+            unknown: SmallVec::new(),
             rows: None,
             seen: FxHashMap::default(),
         }
@@ -316,7 +360,7 @@ impl Rewrite for Resolver<'_, '_> {
     fn ty(&mut self, ty: Ty, kind: &TyKind) -> Option<Ty> {
         let &TyKind::Var(var) = kind else { return self.seen.get(&ty).copied() };
         let Var { value, sort, .. } = self.infer.vars[var as usize];
-        self.met_watched |= self.watched == Some(var);
+        self.unknown.extend(value.is_none().then_some(var));
         Some(match value {
             Some(value) => self.infer.types.rewrite(value, self),
             None => self.numbers_as.filter(|_| sort != Sort::Any).unwrap_or(ty),

@@ -57,7 +57,7 @@ struct Checker<'a> {
     /// A `?` has been refused because the function cannot fail.
     has_stray_try: bool,
 
-    pending: Vec<pending::Pending>,
+    waiting: pending::Waiting,
     last_checks: Vec<finish::LastCheck>,
     effect_uses: Vec<effects::EffectUse>,
 }
@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
             diverges: false,
             failed: false,
             has_stray_try: false,
-            pending: Vec::new(),
+            waiting: pending::Waiting::default(),
             last_checks: Vec::new(),
             effect_uses: Vec::new(),
         }

@@ -173,11 +173,10 @@ impl Checker<'_> {
                 Some((op, _)) if op.is_comparison() => {
                     let right = self
                         .place_or_value(&operation.right, self.hint_for_other_side(left, &operation.right));
-                    self.settled(self.peeled(self.ty_of(left)));
-                    self.settled(self.peeled(self.ty_of(right)));
+                    self.settle();
                     let compared = self.choose_comparison(op, left, right, false).unwrap_or_else(|| {
                         let slot = self.placeholder(Ty::BOOL, span);
-                        self.pending.push(Pending::Compare { slot, op, left, right });
+                        self.choose(Pending::Compare { slot, op, left, right });
                         slot
                     });
                     self.exprs[compared.index()].span = span;

@@ -197,6 +197,9 @@ impl Checker<'_> {
                 return error.suggest(name.span, &format!("Self::{}", name.name));
             }
         }
+        if !types.may_search_names() {
+            return error;
+        }
         let in_scope = || types.names_in_scope(module, name.span.start);
         let has_variant =
             |def| matches!(def, Def::Adt(adt) if types.adt(adt).variant_by_name.contains_key(&name.name));

@@ -88,6 +88,7 @@ impl Checker<'_> {
         };
         let mut waits = None;
         if let (None, Some(mode)) = (by_ref, mode) {
+            let ty = self.settled(ty);
             match self.infer.is_plain(ty) {
                 Some(true) if !self.is_unsized(ty) => {}
                 Some(_) => by_ref = Some(mode),
@@ -121,7 +122,9 @@ impl Checker<'_> {
         }
         bindings.bound.push(local);
         let pat = self.pat(PatKind::Bind { local, by_ref, inner }, ty, name.span);
-        self.pending.extend(waits.map(|mode| Pending::Binding { pat, mode }));
+        if let Some(mode) = waits {
+ self.choose(Pending::Binding { pat, mode });
+}
         pat
     }
 

@@ -1,5 +1,7 @@
 //! Choices that wait for a type to be known.
 
+use smallvec::SmallVec;
+
 use super::*;
 
 #[derive(Clone, Copy)]
@@ -13,12 +15,19 @@ pub(super) enum Pending {
     Convert { slot: ExprId, error: ExprId },
 }
 
+#[derive(Default)]
+pub(super) struct Waiting {
+    /// In written order. Each is `None` once it is made.
+    choices: Vec<Option<Pending>>,
+    /// The choices to try again when more is learnt of a variable.
+    by_var: FxHashMap<u32, SmallVec<[usize; 2]>>,
+}
+
 impl Checker<'_> {
     /// Makes a choice now if it can, and otherwise later.
     pub(super) fn choose(&mut self, choice: Pending) {
-        if !self.try_choice(choice, false) {
-            self.pending.push(choice);
-        }
+        self.waiting.choices.push(Some(choice));
+        self.try_choice(self.waiting.choices.len() - 1, false);
     }
 
     /// A node to be filled in by a choice.
@@ -27,53 +36,62 @@ impl Checker<'_> {
     }
 
     /// With `forced`, it goes by what is known and always chooses.
-    fn try_choice(&mut self, choice: Pending, forced: bool) -> bool {
-        let (slot, chosen) = match choice {
-            Pending::Binding { pat, mode } => return self.choose_binding(pat, mode, forced),
-            Pending::Coerce { slot, value } => (slot, self.choose_view(value, self.ty_of(slot), forced)),
-            Pending::Compare { slot, op, left, right } => (slot, self.choose_comparison(op, left, right, forced)),
-            Pending::Convert { slot, error } => (slot, self.choose_conversion(error, self.ty_of(slot), forced)),
+    fn try_choice(&mut self, index: usize, forced: bool) {
+        let Some(choice) = self.waiting.choices[index].take() else { return };
+        let (slot, chosen, sides) = match choice {
+            Pending::Binding { pat, mode } => {
+                if !self.choose_binding(pat, mode, forced) {
+                    self.wait(index, choice, self.pats[pat.index()].ty);
+                }
+                return;
+            }
+            Pending::Coerce { slot, value } => (slot, self.choose_view(value, self.ty_of(slot), forced), [value; 2]),
+            Pending::Compare { slot, op, left, right } => (slot, self.choose_comparison(op, left, right, forced), [left, right]),
+            Pending::Convert { slot, error } => (slot, self.choose_conversion(error, self.ty_of(slot), forced), [error; 2]),
         };
-        if let Some(chosen) = chosen {
-            self.exprs[slot.index()] = self.exprs[chosen.index()].clone();
+        match chosen {
+            Some(chosen) => self.exprs[slot.index()] = self.exprs[chosen.index()].clone(),
+            None => self.wait(index, choice, self.types.tuple(&sides.map(|side| self.ty_of(side)))),
         }
-        chosen.is_some()
     }
 
-    /// Makes every choice that has become clear.
-    pub(super) fn settle(&mut self) {
-        loop {
-            let mut waiting = std::mem::take(&mut self.pending);
-            let before = waiting.len();
-            waiting.retain(|&choice| !self.try_choice(choice, false));
-            let progress = waiting.len() < before;
-            waiting.append(&mut self.pending);
-            self.pending = waiting;
-            if !progress {
-                break;
+    fn wait(&mut self, index: usize, choice: Pending, on: Ty) {
+        self.waiting.choices[index] = Some(choice);
+        for var in self.infer.watch(on) {
+            let watchers = self.waiting.by_var.entry(var).or_default();
+            if watchers.last() != Some(&index) {
+                watchers.push(index);
             }
         }
     }
 
-    /// Makes the choices that are left, in order, until `enough`.
-    pub(super) fn force(&mut self, enough: impl Fn(&Self) -> bool) {
+    /// Makes every choice that has become clear.
+    pub(super) fn settle(&mut self) {
+        while let Some(var) = self.infer.news.pop() {
+            for index in self.waiting.by_var.remove(&var).unwrap_or_default() {
+                self.try_choice(index, false);
+            }
+        }
+    }
+
+    /// Makes the choices that are left.
+    pub(super) fn force_choices(&mut self) {
         // A binding has nothing to go by but its type, which the other choices may yet settle.
         for bindings_too in [false, true] {
-            self.settle();
-            for choice in std::mem::take(&mut self.pending) {
-                let forced = !enough(self) && (bindings_too || !matches!(choice, Pending::Binding { .. }));
-                if !self.try_choice(choice, forced) {
-                    self.pending.push(choice);
+            let mut index = 0;
+            while let Some(&choice) = self.waiting.choices.get(index) {
+                self.settle();
+                if bindings_too || !matches!(choice, Some(Pending::Binding { .. })) {
+                    self.try_choice(index, true);
                 }
+                index += 1;
             }
         }
     }
 
     /// The type, as far as it can be known without guessing.
     pub(super) fn settled(&mut self, ty: Ty) -> Ty {
-        if !self.pending.is_empty() && self.is_unknown(ty) {
-            self.settle();
-        }
+        self.settle();
         self.infer.shallow(ty)
     }
 
@@ -83,9 +101,13 @@ impl Checker<'_> {
 
     /// The type of something whose field, method or item is wanted, which must be known by now.
     pub(super) fn known(&mut self, expr: ExprId) -> Ty {
-        let ty = self.ty_of(expr);
-        if self.is_unknown(ty) {
-            self.force(|checker| !checker.is_unknown(ty));
+        let ty = self.settled(self.ty_of(expr));
+        if let &TyKind::Var(var) = self.kind(ty)
+            && self.is_unknown(ty)
+        {
+            for index in self.waiting.by_var.get(&var).cloned().unwrap_or_default() {
+                self.try_choice(index, self.is_unknown(ty));
+            }
         }
         if self.is_unknown(ty) {
             let span = self.span_of(expr);
