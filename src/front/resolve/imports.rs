@@ -87,9 +87,7 @@ impl Binder<'_> {
                 let inner = self.items.module(module).path.strip_prefix("std::").unwrap_or_default();
                 if !self.items.module(from).is_std && is_internal(&inner.replace("::", "/")) {
                     let span = path[0].span.to(path[len - 1].span);
-                    return Err(
-                        Diagnostic::error(1, span, format!("`std::{inner}` is private to std")).into()
-                    );
+                    return Err(internal_module(inner, span).into());
                 }
                 (Def::Module(module), &path[len..])
             }
@@ -141,6 +139,15 @@ fn missing_module(path: &[Ident]) -> Diagnostic {
                 "the root is the nearest folder upward that holds `kola.toml`, else the folder of the file being run",
             )
         }
+    }
+}
+
+pub(super) fn internal_module(name: &str, span: Span) -> Diagnostic {
+    let error = Diagnostic::error(1, span, format!("`std::{name}` is private to std"));
+    if name == "fmt" {
+        error.help("f-strings format every type, and a method `show` overrides how")
+    } else {
+        error
     }
 }
 

@@ -1,6 +1,6 @@
 //! Looking names up, and what to say when one is not there.
 
-use super::imports::missing_std_module;
+use super::imports::{internal_module, missing_std_module};
 use super::load::is_internal;
 use super::*;
 use crate::front::Span;
@@ -90,7 +90,7 @@ impl Items {
         let error = |message| Diagnostic::error(1, name.span, message);
         let (error, near) = match parent {
             Def::Std if is_internal(&name.name) => {
-                return error(format!("`std::{}` is private to std", name.name));
+                return internal_module(&name.name, name.span);
             }
             Def::Std => return missing_std_module(name),
             Def::Module(id) => {

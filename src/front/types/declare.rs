@@ -207,7 +207,8 @@ impl Types {
         Some(once(cell, || {
             let mut scope = Scope::new(alias.head.module);
             self.declare_generics(&mut scope, &alias.ast.generics);
-            let ty = Reader::new(self, &mut scope, Elided::RefusedInItem).any_ty(&alias.ast.ty);
+            let ty = Reader { in_alias: true, ..Reader::new(self, &mut scope, Elided::RefusedInItem) }
+                .any_ty(&alias.ast.ty);
             (scope.generics, ty)
         }))
     }

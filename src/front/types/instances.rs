@@ -6,6 +6,9 @@ use rustc_hash::FxHashSet;
 use super::tree::{Body, ExprKind};
 use super::*;
 
+/// How deep a type argument may be (card §15).
+const MAX_LEVELS: u32 = 128;
+
 /// A generic function or type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Generic {
@@ -101,8 +104,8 @@ impl Instances {
                 let Generic::Fn(caller) = used.by else { continue };
                 let mut pass_on =
                     |index| work.extend(seen.insert((caller, index, rule)).then_some((caller, index, rule)));
+                let generics = &types.signature(caller).generics;
                 if let Some(culprit) = types.refused_part(used.types[param], rule, &mut pass_on) {
-                    let generics = &types.signature(caller).generics;
                     types.report(types.refusal(
                         used.types[param],
                         culprit,
@@ -111,49 +114,92 @@ impl Instances {
                         generics,
                         used.span,
                     ));
+                } else if rule == Rule::Context && types.has_open_function(used.types[param], false) {
+                    let message = format!(
+                        "`{}` cannot be told from other types in the context",
+                        types.display(used.types[param], generics)
+                    );
+                    types.report(Diagnostic::error(3, used.span, message).note("it holds a function type whose regions or effect variables are gone at run time").help("wrap the function in a struct without such parameters"));
                 }
             }
         }
     }
 
-    /// Finds a parameter that is passed, inside a larger type, to something that leads back to it.
+    /// Follows how deep the argument of each parameter can get. A cycle that grows gets past any limit.
     fn check_growth(&self, types: &Types) {
-        let mut edges: FxHashMap<(Generic, usize), Vec<(Generic, usize)>> = FxHashMap::default();
-        let mut growing = Vec::new();
+        let mut edges: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        let mut work = Vec::new();
         for used in &self.uses {
             for (index, &arg) in used.types.iter().enumerate() {
-                types.each_param(arg, &mut FxHashSet::default(), &mut |param| {
-                    let (from, to) = ((used.by, param), (used.of, index));
-                    edges.entry(from).or_default().push(to);
-                    growing.extend((types.depth(arg) > 0).then_some((from, to, used.span)));
+                let to = (used.of, index);
+                work.push((to, types.depth(arg), used.span));
+                types.each_param(arg, 0, &mut |param, depth| {
+                    edges.entry((used.by, param)).or_default().push((to, depth, used.span))
                 });
             }
         }
+        let mut deepest = FxHashMap::default();
         let mut refused = FxHashSet::default();
-        for (from, to, span) in growing {
-            let (mut work, mut seen) = (vec![to], FxHashSet::default());
-            while let Some(node) = work.pop() {
-                work.extend(edges.get(&node).into_iter().flatten().filter(|&&next| seen.insert(next)));
+        while let Some((param, depth, span)) = work.pop() {
+            let known = deepest.entry(param).or_insert(0);
+            if depth <= *known || refused.contains(&param.0) {
+                continue;
             }
-            if seen.contains(&from) && !refused.contains(&from.0) {
-                refused.extend(seen.iter().map(|(generic, _)| *generic));
-                types.report(
-                    Diagnostic::error(15, span, "this needs ever larger instances, past the limit of 128 levels of generic instantiation")
-                        .note("a generic item is compiled for each instance, and here each one asks for a larger one")
-                        .help("recurse with the same type arguments"),
+            *known = depth;
+            if depth <= MAX_LEVELS {
+                let onward = edges.get(&param).into_iter().flatten();
+                work.extend(onward.map(|&(to, more, span)| (to, depth + more, span)));
+                continue;
+            }
+            // All that it leads to would be refused for the same reason.
+            let (mut rest, mut seen) = (vec![param], FxHashSet::default());
+            while let Some(param) = rest.pop() {
+                refused.insert(param.0);
+                rest.extend(
+                    edges.get(&param).into_iter().flatten().map(|edge| edge.0).filter(|&to| seen.insert(to)),
                 );
             }
+            types.report(
+                Diagnostic::error(
+                    15,
+                    span,
+                    format!("this goes past the limit of {MAX_LEVELS} levels of generic instantiation"),
+                )
+                .note("a generic item is compiled for each instance, and here each one asks for a larger one")
+                .help("recurse with the same type arguments"),
+            );
         }
     }
 }
 
 impl Types {
-    fn each_param(&self, ty: Ty, seen: &mut FxHashSet<Ty>, visit: &mut impl FnMut(usize)) {
+    /// Visits each type parameter in `ty`, with how deep it stands.
+    fn each_param(&self, ty: Ty, depth: u32, visit: &mut impl FnMut(usize, u32)) {
         match self.kind(ty) {
-            _ if !self.has_params(ty) || !seen.insert(ty) => {}
-            TyKind::Param { index, .. } => visit(*index as usize),
-            kind => kind.parts().for_each(|part| self.each_param(part, seen, visit)),
+            TyKind::Param { index, .. } => visit(*index as usize, depth),
+            kind if self.has_params(ty) => {
+                kind.parts().for_each(|part| self.each_param(part, depth + 1, visit))
+            }
+            _ => {}
         }
+    }
+
+    /// Whether instances lose something of a type that is `Send`: a region or an effect variable, which
+    /// it can hold only through a function type.
+    fn has_open_function(&self, ty: Ty, in_fn: bool) -> bool {
+        let kind = self.kind(ty);
+        let is_free = |region: &Region| !in_fn || !matches!(region, Region::Bound(_));
+        let is_open = match kind {
+            TyKind::Ref(region, ..) => is_free(region),
+            TyKind::Adt(_, args) => {
+                args.regions.iter().any(is_free) || args.rows.iter().any(|row| row.params != 0)
+            }
+            TyKind::Fn(function) => function.row.params != 0,
+            TyKind::Param { .. } => in_fn,
+            _ => false,
+        };
+        is_open
+            || kind.parts().any(|part| self.has_open_function(part, in_fn || matches!(kind, TyKind::Fn(_))))
     }
 
     /// A part of `ty` that `rule` refuses. `pass_on` hears of the type parameters that it depends on.
@@ -162,7 +208,8 @@ impl Types {
         while let Some(part) = work.pop() {
             let mut add = |inner: Ty| {
                 work.extend(
-                    (self.depth(inner) <= 128 && seen.len() < 100_000 && seen.insert(inner)).then_some(inner),
+                    (self.depth(inner) <= MAX_LEVELS && seen.len() < 100_000 && seen.insert(inner))
+                        .then_some(inner),
                 )
             };
             match self.kind(part) {

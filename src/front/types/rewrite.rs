@@ -29,7 +29,7 @@ pub(super) trait Rewrite {
 
 struct Substitute<'a> {
     types: &'a [Ty],
-    /// Whether regions and rows are dropped as well.
+    /// Whether free regions and effect variables are dropped as well.
     bare: bool,
 }
 
@@ -45,12 +45,12 @@ impl Rewrite for Substitute<'_> {
         }
     }
 
-    fn region(&mut self, region: Region, _: bool) -> Region {
-        if self.bare { Region::Erased } else { region }
+    fn region(&mut self, region: Region, in_fn: bool) -> Region {
+        if !self.bare || in_fn && matches!(region, Region::Bound(_)) { region } else { Region::Erased }
     }
 
     fn row(&mut self, row: Row) -> Row {
-        if self.bare { Row::default() } else { row }
+        if self.bare { Row::of(row.effects) } else { row }
     }
 }
 
@@ -72,8 +72,9 @@ impl Types {
         self.rewrite(ty, &mut Substitute { types: args, bare: false })
     }
 
-    /// As `substitute`, and drops every region and row, none of which matter to generated code.
-    /// `args` must have been through here already.
+    /// As `substitute`, and drops free regions and effect variables, for which no code is generated.
+    /// What is left of a function type tells it from others in `std::context`. `args` must have been
+    /// through here already.
     pub fn instantiate(&self, ty: Ty, args: &[Ty]) -> Ty {
         self.rewrite(ty, &mut Substitute { types: args, bare: true })
     }

@@ -60,6 +60,7 @@ pub(super) struct Reader<'a> {
     pub holes: Option<&'a mut dyn Holes>,
     /// The regions met so far outside function types, for elision.
     pub met: Vec<Region>,
+    pub in_alias: bool,
 }
 
 /// What the start of a path stands for.
@@ -94,7 +95,7 @@ pub(super) fn count(n: usize, noun: &str) -> String {
 
 impl<'a> Reader<'a> {
     pub fn new(types: &'a Types, scope: &'a mut Scope, elided: Elided) -> Reader<'a> {
-        Reader { types, scope, elided, holes: None, met: Vec::new() }
+        Reader { types, scope, elided, holes: None, met: Vec::new(), in_alias: false }
     }
 
     fn fail(&self, error: Diagnostic) -> Ty {
@@ -155,7 +156,11 @@ impl<'a> Reader<'a> {
             TyKind::Adt(_, args) => &args.regions[..],
             _ => &[],
         };
-        if self.holes.is_none() && regions.contains(&Region::Erased) { Ty::ERROR } else { self.types.intern(kind) }
+        if self.holes.is_none() && regions.contains(&Region::Erased) {
+            Ty::ERROR
+        } else {
+            self.types.intern(kind)
+        }
     }
 
     fn hole(&mut self, span: Span) -> Ty {
@@ -390,26 +395,43 @@ impl<'a> Reader<'a> {
             Def::Adt(adt) => {
                 let generics = types.adt_generics(adt);
                 let Some(args) = self.args(generics, name, written) else { return Ty::ERROR };
-                for (&arg, param) in
-                    args.types.iter().zip(&generics.types).filter(|(_, p)| p.bounds != Bounds::NONE)
-                {
-                    match &mut self.holes {
-                        Some(holes) => holes.require(arg, param.bounds, name.span, adt),
-                        None => types.require_later(self.scope, arg, param.bounds, name.span, adt),
-                    }
-                }
+                self.require_bounds(adt, &args, name.span);
                 self.intern(TyKind::Adt(adt, args))
             }
             Def::Alias(alias) => {
                 let Some((generics, ty)) = types.alias(alias, name.span) else { return Ty::ERROR };
                 match self.args(generics, name, written).map_or(Ty::ERROR, |args| types.apply(*ty, &args)) {
- ty if types.is_too_intricate(ty) => self.fail(validate::too_intricate(name.span)),
- ty => ty,
-}
+                    ty if types.is_too_intricate(ty) => self.fail(validate::too_intricate(name.span)),
+                    ty if self.in_alias => ty,
+                    ty => {
+                        self.require_all_bounds(ty, name.span);
+                        ty
+                    }
+                }
             }
             Def::Error => Ty::ERROR,
             _ => self.fail(self.not_a_type(name, types.noun(def))),
         }
+    }
+
+    fn require_bounds(&mut self, adt: AdtId, args: &Args, span: Span) {
+        let params = args.types.iter().zip(&self.types.adt_generics(adt).types);
+        for (&arg, param) in params.filter(|(_, param)| param.bounds != Bounds::NONE) {
+            match &mut self.holes {
+                Some(holes) => holes.require(arg, param.bounds, span, adt),
+                None if self.in_alias => {}
+                None => self.types.require_later(self.scope, arg, param.bounds, span, adt),
+            }
+        }
+    }
+
+    /// As in Rust, the bounds inside an alias are checked where it is used.
+    fn require_all_bounds(&mut self, ty: Ty, span: Span) {
+        let kind = self.types.kind(ty);
+        if let TyKind::Adt(adt, args) = kind {
+            self.require_bounds(*adt, args, span);
+        }
+        kind.parts().for_each(|part| self.require_all_bounds(part, span));
     }
 
     /// Which sort of parameter a written argument is for.

@@ -8,7 +8,12 @@ use super::*;
 
 impl Checker<'_> {
     /// `base` is a path, which may name what is not a value, or else any other expression.
-    pub(super) fn chain(&mut self, base: Result<&ast::Expr, &ast::Path>, mut links: &[Link], expected: Option<Ty>) -> ExprId {
+    pub(super) fn chain(
+        &mut self,
+        base: Result<&ast::Expr, &ast::Path>,
+        mut links: &[Link],
+        expected: Option<Ty>,
+    ) -> ExprId {
         let (mut value, start) = match base {
             Ok(base) => (self.place_or_value(base, None), base.span),
             Err(path) => (self.chain_from_path(path, &mut links, expected), path.span),
@@ -42,7 +47,9 @@ impl Checker<'_> {
         let name = path.segments[path.segments.len() - 1].name;
         let mut span = path.span;
         match named {
-            Named::Local(local) => return self.node(ExprKind::Local(local), self.locals[local.index()].ty, span),
+            Named::Local(local) => {
+                return self.node(ExprKind::Local(local), self.locals[local.index()].ty, span);
+            }
             Named::Const(constant) => return self.constant(constant, span),
             _ => {}
         }
@@ -59,9 +66,13 @@ impl Checker<'_> {
             (Named::Fn { function, owner }, Some(args)) => {
                 self.call(Call { brackets, args, expected, ..Call::new(function, owner, name.span, span) })
             }
-            (Named::Fn { function, owner }, None) => self.function_value(Call { brackets, ..Call::new(function, owner, name.span, span) }),
+            (Named::Fn { function, owner }, None) => {
+                self.function_value(Call { brackets, ..Call::new(function, owner, name.span, span) })
+            }
             (Named::Variant { ty, variant }, _) => {
-                if let (Some(written), &TyKind::Adt(adt, _)) = (brackets.and_then(Brackets::types), self.kind(ty)) {
+                if let (Some(written), &TyKind::Adt(adt, _)) =
+                    (brackets.and_then(Brackets::types), self.kind(ty))
+                {
                     let given = self.reading(|reader| reader.instance(Def::Adt(adt), name, &written));
                     self.demand(span, self.types.erase_regions(given), ty);
                 }
@@ -75,7 +86,12 @@ impl Checker<'_> {
     }
 
     pub(super) fn field_named(&self, adt: AdtId, name: Symbol) -> Option<(u32, &Field)> {
-        let fields = self.types.variants(adt).first().filter(|_| !self.types.adt(adt).is_enum).map(|only| &only.fields)?;
+        let fields = self
+            .types
+            .variants(adt)
+            .first()
+            .filter(|_| !self.types.adt(adt).is_enum)
+            .map(|only| &only.fields)?;
         (0..).zip(fields).find(|(_, field)| field.name == name)
     }
 
@@ -98,7 +114,7 @@ impl Checker<'_> {
     /// The field, if the value or what it points to has one that may be used here.
     pub(super) fn find_field(&mut self, mut base: ExprId, name: Ident, span: Span) -> Result<ExprId, Ty> {
         loop {
-            let ty = self.known(base);
+            let ty = self.known_base(base);
             if let TyKind::Adt(adt, args) = self.kind(ty)
                 && let Some((index, field)) = self.field_named(*adt, name.name)
                 && self.sees(self.types.adt(*adt).head.module, field.public)
@@ -119,17 +135,23 @@ impl Checker<'_> {
             Ok(field) => return field,
             Err(ty) => ty,
         };
-        let error = Diagnostic::error(1, name.span, format!("`{}` has no field `{}`", self.show(ty), name.name));
+        let error =
+            Diagnostic::error(1, name.span, format!("`{}` has no field `{}`", self.show(ty), name.name));
         let (owner, fields) = match self.kind(ty) {
             TyKind::Adt(adt, _) if !self.types.adt(*adt).is_enum => {
                 (self.types.adt(*adt).head.module, &self.types.variants(*adt)[0].fields[..])
             }
             _ => (self.scope.module, &[][..]),
         };
-        let usable = fields.iter().filter(|field| self.sees(owner, field.public)).map(|field| field.name.as_str());
+        let usable =
+            fields.iter().filter(|field| self.sees(owner, field.public)).map(|field| field.name.as_str());
         let near = nearest(&name.name, usable.chain(self.has_len(ty).then_some("len")));
         let error = if self.has_method(ty, name.name) {
-            error.help(format!("it is a method: call it, as `.{}()`", name.name)).fix("Call it", name.span.after(), "()")
+            error.help(format!("it is a method: call it, as `.{}()`", name.name)).fix(
+                "Call it",
+                name.span.after(),
+                "()",
+            )
         } else if let Some(field) = fields.iter().find(|field| field.name == name.name) {
             self.types.private(name, "field", owner, field.span)
         } else if let Some(near) = near {
@@ -147,10 +169,12 @@ impl Checker<'_> {
             (_, Some((Lang::Option | Lang::Result, _))) => {
                 error.help("if the value inside is meant, take it out with `?`, a `match` or `.unwrap()`")
             }
-            (TyKind::Param { .. }, _) => {
-                error.note("a type parameter has no fields or methods").help("take a function as a parameter instead")
+            (TyKind::Param { .. }, _) => error
+                .note("a type parameter has no fields or methods")
+                .help("take a function as a parameter instead"),
+            (TyKind::Tuple(items), _) if !items.is_empty() => {
+                error.help("a tuple's fields are `.0`, `.1` and so on")
             }
-            (TyKind::Tuple(items), _) if !items.is_empty() => error.help("a tuple's fields are `.0`, `.1` and so on"),
             _ => error,
         }
     }
@@ -158,7 +182,7 @@ impl Checker<'_> {
     /// The place behind all of a value's references and boxes.
     pub(super) fn look_through(&mut self, mut value: ExprId) -> (ExprId, Ty) {
         loop {
-            let ty = self.known(value);
+            let ty = self.known_base(value);
             match self.deref(value) {
                 Some(inner) => value = inner,
                 None => return (value, ty),
@@ -183,14 +207,26 @@ impl Checker<'_> {
     pub(super) fn index(&mut self, base: ExprId, brackets: &Brackets, span: Span) -> ExprId {
         let (base, ty) = self.look_through(base);
         let Brackets::Index(index) = brackets else {
-            return self.fail_for(ty, Diagnostic::error(3, span, "only a function or a type takes generic arguments"));
+            return self.fail_for(
+                ty,
+                Diagnostic::error(3, span, "only a function or a type takes generic arguments"),
+            );
         };
         if let ast::ExprKind::Range { start, end, inclusive } = &index.kind {
             let [from, to] = [start, end].map(|end| end.as_ref().map(|end| self.expr_as(end, Ty::USIZE)));
-            let view = if self.is_text(ty) { Some(Ty::STR) } else { self.item_ty(ty).map(|item| self.types.slice(item)) };
+            let view = if self.is_text(ty) {
+                Some(Ty::STR)
+            } else {
+                self.item_ty(ty).map(|item| self.types.slice(item))
+            };
             return match view {
-                Some(view) => self.node(ExprKind::Slice { base, from, to, inclusive: *inclusive }, view, span),
-                None => self.fail_for(ty, Diagnostic::error(3, span, format!("`{}` cannot be sliced", self.show(ty)))),
+                Some(view) => {
+                    self.node(ExprKind::Slice { base, from, to, inclusive: *inclusive }, view, span)
+                }
+                None => self.fail_for(
+                    ty,
+                    Diagnostic::error(3, span, format!("`{}` cannot be sliced", self.show(ty))),
+                ),
             };
         }
         let item = match self.as_lang(ty) {
@@ -204,8 +240,12 @@ impl Checker<'_> {
         self.skip(std::slice::from_ref(index));
         let error = Diagnostic::error(3, span, format!("`{}` cannot be indexed", self.show(ty)));
         let error = match self.kind(ty) {
-            _ if self.is_text(ty) => error.help("take a byte with `.as_bytes()[i]`, a part with `&text[a..b]`, or walk `.chars()`"),
-            _ if self.is_lang(ty, Lang::Map) => error.help("look a key up with `.get(&key)`, and set one with `.insert(key, value)`"),
+            _ if self.is_text(ty) => {
+                error.help("take a byte with `.as_bytes()[i]`, a part with `&text[a..b]`, or walk `.chars()`")
+            }
+            _ if self.is_lang(ty, Lang::Map) => {
+                error.help("look a key up with `.get(&key)`, and set one with `.insert(key, value)`")
+            }
             _ => self.explain_no_member(error, ty),
         };
         self.fail_for(ty, error)

@@ -166,7 +166,7 @@ impl Checker<'_> {
 
     pub(super) fn call(&mut self, call: Call) -> ExprId {
         let special = self.special(call.function);
-        if special == Some(Special::Dbg) && call.args.len() != 3 {
+        if special == Some(Special::Dbg) {
             return self.dbg(&call);
         }
         let signature = self.types.signature(call.function);

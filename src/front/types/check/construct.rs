@@ -68,7 +68,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Only its own module may build or destructure a resource struct (§2).
-    pub(super) fn refuse_foreign_resource(&mut self, shape: Shape, verb: &str, span: Span) -> bool {
+    fn refuse_foreign_resource(&mut self, shape: Shape, verb: &str, span: Span) -> bool {
         let adt = self.types.adt(shape.adt);
         let refused = adt.is_resource && !self.sees(adt.head.module, false);
         if refused {
@@ -78,6 +78,24 @@ impl<'a> Checker<'a> {
             self.report(error.help(format!("use a function that `{home}` offers for it")));
         }
         refused
+    }
+
+    /// A pattern would take a std collection apart, and so lose what it holds.
+    pub(super) fn refuse_destructuring(&mut self, shape: Shape, span: Span) -> bool {
+        let adt = self.types.adt(shape.adt);
+        let is_opaque = !adt.is_enum
+            && !self.in_std
+            && self.types.module(adt.head.module).is_std
+            && !shape.variant.fields.iter().any(|field| field.public);
+        if self.refuse_foreign_resource(shape, "destructure", span) {
+            return true;
+        } else if is_opaque {
+            self.report(
+                Diagnostic::error(1, span, format!("`{}` has no fields that a pattern may name", adt.name()))
+                    .help("bind it whole"),
+            );
+        }
+        is_opaque
     }
 
     fn refuse_building(&mut self, shape: Shape, span: Span) -> bool {

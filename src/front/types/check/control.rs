@@ -2,7 +2,6 @@
 
 use super::call::Call;
 use super::finish::LastCheck;
-use super::pattern::Bindings;
 use super::pending::Pending;
 use super::*;
 
@@ -141,9 +140,7 @@ impl Checker<'_> {
             }
             otherwise
         });
-        let mut bindings = Bindings::default();
-        let pat = self.pattern(&written.pattern, ty, None, &mut bindings);
-        self.open(bindings);
+        let pat = self.bind(&written.pattern, value, ty);
         match self.pats[pat.index()].kind {
             PatKind::Bind { local, by_ref: None, inner: None } => {
                 self.locals[local.index()].declared = declared
@@ -156,9 +153,7 @@ impl Checker<'_> {
 
     pub(super) fn let_condition(&mut self, pattern: &ast::Pattern, value: &ast::Expr, span: Span) -> ExprId {
         let value = self.place_or_value(value, None);
-        let mut bindings = Bindings::default();
-        let pat = self.pattern(pattern, self.ty_of(value), None, &mut bindings);
-        self.open(bindings);
+        let pat = self.bind(pattern, Some(value), self.ty_of(value));
         self.node(ExprKind::Let { pat, value }, Ty::BOOL, span)
     }
 
@@ -218,9 +213,7 @@ impl Checker<'_> {
         let mut heads = Vec::with_capacity(written.len());
         for arm in written {
             self.scoped(|checker| {
-                let mut bindings = Bindings::default();
-                let pat = checker.pattern(&arm.pattern, checker.ty_of(value), None, &mut bindings);
-                checker.open(bindings);
+                let pat = checker.bind(&arm.pattern, Some(value), checker.ty_of(value));
                 heads.push((pat, arm.guard.as_ref().map(|guard| checker.expr_as(guard, Ty::BOOL))));
                 checker.diverges = false;
                 let body = checker.expr(&arm.body, join.expected());

@@ -90,6 +90,7 @@ impl Checker<'_> {
             }
             Ast::Error => {
                 self.diverges = true;
+                self.unread.push(span);
                 self.poison(span)
             }
         }

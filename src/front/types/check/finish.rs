@@ -109,7 +109,12 @@ impl Checker<'_> {
             self.locals.iter().zip(&self.used).filter(|(local, used)| !**used && !local.name.starts_with('_'))
         {
             let warning = Diagnostic::warning(1, local.span, format!("unused variable `{}`", local.name));
-            self.types.report(warning.help(format!("remove it, or name it `_{}`", local.name)));
+            let help = if self.shorthands.contains(&local.span) {
+                format!("write `{}: _`, or leave it to `..`", local.name)
+            } else {
+                format!("remove it, or name it `_{}`", local.name)
+            };
+            self.types.report(warning.help(help));
         }
     }
 
@@ -122,7 +127,11 @@ impl Checker<'_> {
                 Sort::Float => Ty::F64,
                 Sort::Any if var.unreached => Ty::UNIT,
                 Sort::Any => {
-                    if !self.failed && !self.infer.met_error && self.infer.too_large.is_none() && !self.exprs.iter().any(|expr| self.has_error(expr.ty)) {
+                    if !self.failed
+                        && !self.infer.met_error
+                        && self.infer.too_large.is_none()
+                        && !self.exprs.iter().any(|expr| self.has_error(expr.ty))
+                    {
                         self.report(self.cannot_infer(index as u32, var.span));
                     }
                     self.failed = true;

@@ -95,7 +95,7 @@ impl Checker<'_> {
     ) -> ExprId {
         let mut place = receiver;
         loop {
-            let ty = self.known(place);
+            let ty = self.known_base(place);
             let usable = self.members(ty, name.name).usable;
             if let Some(member) = usable.into_iter().find(|member| self.takes_self(*member)) {
                 self.types.mention(name.span, Target::Item(member));

@@ -22,6 +22,8 @@ mod pattern;
 mod pending;
 mod scopes;
 
+use rustc_hash::FxHashSet;
+
 use super::tree::*;
 use super::written::{Elided, Reader, Scope, count};
 use super::*;
@@ -39,6 +41,8 @@ struct Checker<'a> {
     freestanding: bool,
     /// The parser gave up on some of it, which may have declared a name or left the function.
     damaged: bool,
+    /// The parts given up on so far.
+    unread: Vec<Span>,
     infer: Inference<'a>,
 
     locals: Vec<Local>,
@@ -49,6 +53,8 @@ struct Checker<'a> {
     /// What each name in `variables` meant before, latest last.
     shadowed: Vec<(Symbol, Option<LocalId>)>,
     used: Vec<bool>,
+    /// The variables that are named after fields, as in `Point { x, y }`.
+    shorthands: FxHashSet<Span>,
     enclosing: Vec<control::Enclosing>,
     scope_count: usize,
     /// Whether the code being checked cannot be reached.
@@ -106,6 +112,7 @@ impl<'a> Checker<'a> {
             scope,
             freestanding: false,
             damaged: false,
+            unread: Vec::new(),
             infer: Inference::new(types, in_std),
             locals: Vec::new(),
             exprs: Vec::with_capacity(64),
@@ -113,6 +120,7 @@ impl<'a> Checker<'a> {
             variables: FxHashMap::default(),
             shadowed: Vec::new(),
             used: Vec::new(),
+            shorthands: FxHashSet::default(),
             enclosing: Vec::new(),
             scope_count: 0,
             diverges: false,

@@ -367,8 +367,8 @@ impl Checker<'_> {
         value: &ast::Expr,
         span: Span,
     ) -> ExprId {
-        if let (None, ast::ExprKind::Tuple(targets)) = (op, &target.kind) {
-            return self.assign_parts(targets, value, span);
+        if op.is_none() && (matches!(target.kind, ast::ExprKind::Tuple(_)) || is_discard(target)) {
+            return self.assign_parts(target, value, span);
         }
         let place = self.assignable(target);
         let ty = self.settled(self.ty_of(place));
@@ -429,39 +429,41 @@ impl Checker<'_> {
     }
 
     /// `(a, b) = value` is `{ let (x, y) = value; a = x; b = y; }`.
-    fn assign_parts(&mut self, targets: &[ast::Expr], value: &ast::Expr, span: Span) -> ExprId {
+    fn assign_parts(&mut self, target: &ast::Expr, value: &ast::Expr, span: Span) -> ExprId {
         let mut stmts = Vec::new();
-        let pat = self.targets(targets, span, &mut stmts);
+        let pat = self.target_pattern(target, &mut stmts);
         let value = Some(self.expr_as(value, self.pats[pat.index()].ty));
         stmts.insert(0, Stmt::Let { pat, value, otherwise: None, span });
         self.node(ExprKind::Block { stmts, tail: None }, Ty::UNIT, span)
     }
 
-    fn targets(&mut self, targets: &[ast::Expr], span: Span, stmts: &mut Vec<Stmt>) -> PatId {
-        let mut fields = Vec::new();
-        for (index, target) in (0..).zip(targets) {
-            let pat = match &target.kind {
-                ast::ExprKind::Tuple(inner) => self.targets(inner, target.span, stmts),
-                ast::ExprKind::Path(path) if path.as_name().is_some_and(|name| name.name == "_") => {
-                    let ty = self.infer.fresh(Sort::Any, target.span);
-                    self.pat(PatKind::Wild, ty, target.span)
-                }
-                _ => {
-                    let place = self.assignable(target);
-                    let (ty, span) = (self.ty_of(place), target.span);
-                    let local = self.hidden_local(ty, span);
-                    let value = self.node(ExprKind::Local(local), ty, span);
-                    stmts.push(Stmt::Expr(self.node(
-                        ExprKind::Assign { place, op: None, value },
-                        Ty::UNIT,
-                        span,
-                    )));
-                    self.pat(PatKind::Bind { local, by_ref: None, inner: None }, ty, span)
-                }
-            };
-            fields.push((index, pat));
-        }
-        let ty = TyKind::Tuple(fields.iter().map(|(_, pat)| self.pats[pat.index()].ty).collect());
-        self.pat(PatKind::Fields { variant: None, fields }, self.types.intern(ty), span)
+    fn target_pattern(&mut self, target: &ast::Expr, stmts: &mut Vec<Stmt>) -> PatId {
+        let span = target.span;
+        let (kind, ty) = match &target.kind {
+            ast::ExprKind::Tuple(parts) => {
+                let fields: Vec<_> =
+                    (0..).zip(parts.iter().map(|part| self.target_pattern(part, stmts))).collect();
+                let types = fields.iter().map(|(_, pat)| self.pats[pat.index()].ty).collect();
+                (PatKind::Fields { variant: None, fields }, self.types.intern(TyKind::Tuple(types)))
+            }
+            _ if is_discard(target) => (PatKind::Wild, self.infer.fresh(Sort::Any, span)),
+            _ => {
+                let place = self.assignable(target);
+                let ty = self.ty_of(place);
+                let local = self.hidden_local(ty, span);
+                let value = self.node(ExprKind::Local(local), ty, span);
+                stmts.push(Stmt::Expr(self.node(
+                    ExprKind::Assign { place, op: None, value },
+                    Ty::UNIT,
+                    span,
+                )));
+                (PatKind::Bind { local, by_ref: None, inner: None }, ty)
+            }
+        };
+        self.pat(kind, ty, span)
     }
+}
+
+fn is_discard(target: &ast::Expr) -> bool {
+    matches!(&target.kind, ast::ExprKind::Path(path) if path.as_name().is_some_and(|name| name.name == "_"))
 }

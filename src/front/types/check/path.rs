@@ -157,11 +157,12 @@ impl Checker<'_> {
 
     fn unknown_value(&mut self, name: Ident) -> Named {
         let (types, module) = (self.types, self.scope.module);
+        let may_be_unread = self.unread.iter().any(|&span| types.sources.text(span).contains(&*name.name));
         // Later uses in this block are the same mistake.
         let stand_in = self.local(name, Ty::ERROR, true);
         self.failed = true;
         let error = match types.lookup(module, name, Namespace::Type) {
-            _ if self.damaged || types.module(module).damaged => return Named::Error,
+            _ if may_be_unread || types.module(module).damaged => return Named::Error,
             Some(Def::Error) => return Named::Error,
             Some(def) if def != Def::Std => self.not_a_value(name, def),
             _ if primitive(&name.name).is_some() => {

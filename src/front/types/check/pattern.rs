@@ -25,6 +25,18 @@ impl Checker<'_> {
         PatId::new(self.pats.len() - 1)
     }
 
+    /// Checks a pattern against `value`, of type `ty`, and brings its variables into scope.
+    pub(super) fn bind(&mut self, pattern: &ast::Pattern, value: Option<ExprId>, ty: Ty) -> PatId {
+        let (mut bindings, first) = (Bindings::default(), self.pats.len());
+        let pat = self.pattern(pattern, ty, None, &mut bindings);
+        self.open(bindings);
+        let writes = |pat: &Pat| matches!(pat.kind, PatKind::Bind { by_ref: Some(Mutability::Mutable), .. });
+        if let Some(value) = value.filter(|_| self.pats[first..].iter().any(writes)) {
+            self.refuse_writing_len(value);
+        }
+        pat
+    }
+
     pub(super) fn open(&mut self, bindings: Bindings) {
         bindings.bound.into_iter().for_each(|local| self.bring_into_scope(local));
     }
@@ -123,8 +135,8 @@ impl Checker<'_> {
         bindings.bound.push(local);
         let pat = self.pat(PatKind::Bind { local, by_ref, inner }, ty, name.span);
         if let Some(mode) = waits {
- self.choose(Pending::Binding { pat, mode });
-}
+            self.choose(Pending::Binding { pat, mode });
+        }
         pat
     }
 
@@ -227,6 +239,7 @@ impl Checker<'_> {
         match &pattern.kind {
             Ast::Variant(_, parts) | Ast::Tuple(parts) | Ast::Slice(parts) => parts.iter().for_each(declare),
             Ast::Struct { fields, .. } => fields.iter().for_each(|field| declare(&field.pattern)),
+            Ast::Error => self.unread.push(pattern.span),
             _ => {}
         }
         self.failed = true;
@@ -263,10 +276,7 @@ impl Checker<'_> {
                 self.range_pattern([start.as_deref(), end.as_deref()], *inclusive, ty, span)
             }
             Ast::Struct { path, fields, rest } => match self.shape_named(path) {
-                Some(shape)
-                    if self.fits(shape.ty, ty, span)
-                        && !self.refuse_foreign_resource(shape, "destructure", span) =>
-                {
+                Some(shape) if self.fits(shape.ty, ty, span) && !self.refuse_destructuring(shape, span) => {
                     Some(self.struct_pattern(shape, fields, *rest, mode, bindings, span))
                 }
                 _ => None,
@@ -392,6 +402,7 @@ impl Checker<'_> {
             let ty = index
                 .map_or(Ty::ERROR, |index| self.field_ty(&shape.variant.fields[index as usize], shape.args));
             let pat = self.pattern(&field.pattern, ty, mode, bindings);
+            self.shorthands.insert(field.name.span);
             fields.extend(index.map(|index| (index, pat)));
         }
         if let Some(missing) =

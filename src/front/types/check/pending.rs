@@ -7,12 +7,26 @@ use super::*;
 #[derive(Clone, Copy)]
 pub(super) enum Pending {
     /// `value` is to become a view, and may be one already or a `String`, a `Vec` or an array.
-    Coerce { slot: ExprId, value: ExprId },
-    Compare { slot: ExprId, op: BinaryOp, left: ExprId, right: ExprId },
+    Coerce {
+        slot: ExprId,
+        value: ExprId,
+    },
+    Compare {
+        slot: ExprId,
+        op: BinaryOp,
+        left: ExprId,
+        right: ExprId,
+    },
     /// A name behind a reference, which copies or lends (§5).
-    Binding { pat: PatId, mode: Mutability },
+    Binding {
+        pat: PatId,
+        mode: Mutability,
+    },
     /// The conversion of a `?`.
-    Convert { slot: ExprId, error: ExprId },
+    Convert {
+        slot: ExprId,
+        error: ExprId,
+    },
 }
 
 #[derive(Default)]
@@ -21,11 +35,20 @@ pub(super) struct Waiting {
     choices: Vec<Option<Pending>>,
     /// The choices to try again when more is learnt of a variable.
     by_var: FxHashMap<u32, SmallVec<[usize; 2]>>,
+    /// The pattern of each variable that may yet be a copy or a reference.
+    bindings: FxHashMap<LocalId, PatId>,
+    /// The uses of such variables that stand for the matched value either way.
+    seen_through: Vec<(ExprId, PatId)>,
 }
 
 impl Checker<'_> {
     /// Makes a choice now if it can, and otherwise later.
     pub(super) fn choose(&mut self, choice: Pending) {
+        if let Pending::Binding { pat, .. } = choice
+            && let PatKind::Bind { local, .. } = self.pats[pat.index()].kind
+        {
+            self.waiting.bindings.insert(local, pat);
+        }
         self.waiting.choices.push(Some(choice));
         self.try_choice(self.waiting.choices.len() - 1, false);
     }
@@ -45,9 +68,15 @@ impl Checker<'_> {
                 }
                 return;
             }
-            Pending::Coerce { slot, value } => (slot, self.choose_view(value, self.ty_of(slot), forced), [value; 2]),
-            Pending::Compare { slot, op, left, right } => (slot, self.choose_comparison(op, left, right, forced), [left, right]),
-            Pending::Convert { slot, error } => (slot, self.choose_conversion(error, self.ty_of(slot), forced), [error; 2]),
+            Pending::Coerce { slot, value } => {
+                (slot, self.choose_view(value, self.ty_of(slot), forced), [value; 2])
+            }
+            Pending::Compare { slot, op, left, right } => {
+                (slot, self.choose_comparison(op, left, right, forced), [left, right])
+            }
+            Pending::Convert { slot, error } => {
+                (slot, self.choose_conversion(error, self.ty_of(slot), forced), [error; 2])
+            }
         };
         match chosen {
             Some(chosen) => self.exprs[slot.index()] = self.exprs[chosen.index()].clone(),
@@ -87,6 +116,13 @@ impl Checker<'_> {
                 index += 1;
             }
         }
+        for (expr, pat) in std::mem::take(&mut self.waiting.seen_through) {
+            if let PatKind::Bind { local, by_ref: Some(_), .. } = self.pats[pat.index()].kind {
+                let reference =
+                    self.node(ExprKind::Local(local), self.locals[local.index()].ty, self.span_of(expr));
+                self.exprs[expr.index()].kind = ExprKind::Deref(reference);
+            }
+        }
     }
 
     /// The type, as far as it can be known without guessing.
@@ -99,7 +135,21 @@ impl Checker<'_> {
         self.infer.unknown(ty) == Some(Sort::Any)
     }
 
-    /// The type of something whose field, method or item is wanted, which must be known by now.
+    /// As `known`, for the base of a field, a method or an index. Those look through references, so they
+    /// need not wait to learn whether a variable is one.
+    pub(super) fn known_base(&mut self, expr: ExprId) -> Ty {
+        let ty = self.settled(self.ty_of(expr));
+        if let ExprKind::Local(local) = self.exprs[expr.index()].kind
+            && self.is_unknown(ty)
+            && let Some(&pat) = self.waiting.bindings.get(&local)
+        {
+            self.exprs[expr.index()].ty = self.pats[pat.index()].ty;
+            self.waiting.seen_through.push((expr, pat));
+        }
+        self.known(expr)
+    }
+
+    /// The type of an expression that is looked into, and so must be known by now.
     pub(super) fn known(&mut self, expr: ExprId) -> Ty {
         let ty = self.settled(self.ty_of(expr));
         if let &TyKind::Var(var) = self.kind(ty)
@@ -113,9 +163,13 @@ impl Checker<'_> {
             let span = self.span_of(expr);
             if !self.failed {
                 self.report(
-                    Diagnostic::error(3, span, format!("the type of `{}` must be known here", self.quote(span)))
-                        .note("a later use cannot say which field, method or item is meant")
-                        .help("write the type where the value is made, as in `let xs: Vec[u64] = Vec::new();`"),
+                    Diagnostic::error(
+                        3,
+                        span,
+                        format!("the type of `{}` must be known here", self.quote(span)),
+                    )
+                    .note("a later use cannot say which field, method or item is meant")
+                    .help("write the type where the value is made, as in `let xs: Vec[u64] = Vec::new();`"),
                 );
             }
             self.infer.unify(ty, Ty::ERROR, span);
