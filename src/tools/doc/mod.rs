@@ -5,15 +5,13 @@ mod reference;
 pub mod signature;
 mod terminal;
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::error::Error;
 use super::project::{self, Project};
-use crate::front::{Loader, SourceText, Sources, resolve};
+use crate::front::{Sources, resolve};
 pub use reference::Entry;
-use reference::Listing;
 
 /// Shows the signature and docs of a module or an item
 #[derive(clap::Args)]
@@ -46,20 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
 pub fn std_reference() -> Vec<Entry> {
     let mut sources = Sources::default();
     let items = resolve::resolve(&[], &[], true, &mut sources, &mut Vec::new());
-    reference::modules(&items, &sources, |_| unreachable!("only std is loaded"))
-}
-
-/// Names each file by its key, which says where in which project it is.
-struct Keyed<'a>(&'a Project);
-
-impl Loader for Keyed<'_> {
-    fn key(&self, path: &str, importer: &str) -> String {
-        self.0.key(path, importer)
-    }
-
-    fn load(&self, key: &str) -> io::Result<SourceText> {
-        Ok(SourceText { name: key.into(), ..self.0.load(key)? })
-    }
+    reference::modules(&items, &sources)
 }
 
 /// Mistakes in the project are `kola check`'s business: whatever can be read is listed.
@@ -69,18 +54,6 @@ fn project_and_std(root: PathBuf) -> Result<Vec<Entry>, Error> {
     let keys = files.iter().map(|file| project.key_of(file)).collect::<Result<Vec<_>, _>>()?;
     let roots: Vec<&str> = keys.iter().map(String::as_str).collect();
     let mut sources = Sources::default();
-    let items = resolve::resolve(&roots, &Keyed(&project), true, &mut sources, &mut Vec::new());
-    Ok(reference::modules(&items, &sources, |file| {
-        let own = project.path_of(&sources[file].name);
-        match own.with_extension("").strip_prefix(project.root()) {
-            Ok(path) => Listing { path: path.to_string_lossy().replace('/', "::"), with_private: true },
-            Err(_) => {
-                let module = items.modules.iter().find(|module| module.file == file);
-                Listing {
-                    path: module.map(|module| module.path.clone()).unwrap_or_default(),
-                    with_private: false,
-                }
-            }
-        }
-    }))
+    let items = resolve::resolve(&roots, &project, true, &mut sources, &mut Vec::new());
+    Ok(reference::modules(&items, &sources))
 }

@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::signature;
+use crate::front::Sources;
 use crate::front::resolve::{Def, Impl, Items, ModuleId, Namespace, std_modules};
 use crate::front::syntax::ast::{Docs, TypeKind};
 use crate::front::syntax::doc_text;
-use crate::front::{FileId, Sources};
 
 /// A module, an item, or a member of a type.
 #[derive(Default)]
@@ -20,12 +20,6 @@ pub struct Entry {
     pub is_type: bool,
     pub is_in_prelude: bool,
     pub members: Vec<Entry>,
-}
-
-/// What to list of a file that is not std's.
-pub struct Listing {
-    pub path: String,
-    pub with_private: bool,
 }
 
 /// The built-in types that have no one name, as the reference calls them.
@@ -52,7 +46,7 @@ pub fn lends_methods(name: &str) -> Option<&'static str> {
     }
 }
 
-pub fn modules(items: &Items, sources: &Sources, listing: impl Fn(FileId) -> Listing) -> Vec<Entry> {
+pub fn modules(items: &Items, sources: &Sources) -> Vec<Entry> {
     let mut collector = Collector { items, sources, impls: FxHashMap::default(), built_in: Vec::new() };
     for block in &items.impls {
         collector.file_under_its_type(block);
@@ -61,14 +55,9 @@ pub fn modules(items: &Items, sources: &Sources, listing: impl Fn(FileId) -> Lis
     let mut modules = Vec::new();
     for id in (0..items.modules.len()).map(ModuleId::new) {
         let module = items.module(id);
-        let listing = match module.path.strip_prefix("std::").filter(|_| module.is_std) {
-            Some(name) if public.iter().any(|public| public == name) => {
-                Listing { path: module.path.clone(), with_private: false }
-            }
-            Some(_) => continue,
-            None => listing(module.file),
-        };
-        modules.push(collector.module(id, listing));
+        if !module.is_std || public.iter().any(|name| module.path.strip_prefix("std::") == Some(name)) {
+            modules.push(collector.module(id));
+        }
     }
     modules.retain(|module| !module.members.is_empty());
     modules.sort_by_key(|module| (module.name.starts_with("std::"), module.name.clone()));
@@ -109,7 +98,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn module(&self, id: ModuleId, Listing { path, with_private }: Listing) -> Entry {
+    fn module(&self, id: ModuleId) -> Entry {
+        let with_private = self.items.roots.contains(&id);
         let module = self.items.module(id);
         let own = module.names.values().filter(|it| it.public || (with_private && it.import.is_none()));
         let mut bindings: Vec<_> = own.filter(|binding| self.items.head(binding.def).is_some()).collect();
@@ -130,8 +120,8 @@ impl<'a> Collector<'a> {
             });
         let members = bindings.iter().map(|binding| self.item(binding.def, with_private));
         Entry {
-            signature: format!("use {path}"),
-            name: path,
+            signature: format!("use {}", module.path),
+            name: module.path.clone(),
             docs: signature::module_docs(&self.sources[module.file].text),
             members: members.chain(built_in.filter(|ty| !ty.members.is_empty())).collect(),
             ..Entry::default()

@@ -106,6 +106,10 @@ impl Loader for Overlay<'_> {
         self.project.key(path, importer)
     }
 
+    fn path<'k>(&self, key: &'k str) -> &'k str {
+        self.project.path(key)
+    }
+
     fn load(&self, key: &str) -> io::Result<SourceText> {
         let path = self.project.path_of(key);
         let bytes = match self.buffers.0.get(&path) {
