@@ -77,7 +77,9 @@ fn is_well_typed(function: &Function, inst: &Inst, signatures: &Signatures) -> b
         ) => true,
         (Op::Float(_), &[a, b], &[result]) => a == b && a == result && a != Int,
         (Op::Unary(_), [_], [_]) | (Op::Extract(..) | Op::Alloc, [Int], [Int]) => true,
-        (Op::Compare(cond), &[a, b], [Int]) | (Op::Check(_, cond), &[a, b], []) => compares(cond, a, b),
+        (Op::Compare(cond), &[a, b], [Int]) | (Op::Check(_, cond) | Op::Assume(cond), &[a, b], []) => {
+            compares(cond, a, b)
+        }
         (Op::Select, &[Int, a, b], &[result]) => a == b && a == result,
         (Op::Load(access), [Int], &[kind]) | (Op::Store(access), &[Int, kind], []) => {
             access.scalar.kind() == kind

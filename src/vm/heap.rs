@@ -126,6 +126,11 @@ impl Heap {
         Err(Trap::new(format!("out of memory: {bytes} more bytes would take the heap past --max-heap")))
     }
 
+    /// The most that the heap may ever hold.
+    pub fn ceiling(&self) -> Option<usize> {
+        self.limit.as_ref().map(|limit| limit.max as usize)
+    }
+
     /// Undoes a `charge`.
     pub fn refund(&mut self, bytes: usize) {
         if let Some(limit) = &self.limit {

@@ -4,7 +4,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::bytecode::ir::{Block, ExitKind, Function};
+use crate::bytecode::ir::{Block, ExitKind, Function, Inst, Op};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -29,13 +29,21 @@ pub struct Loop {
     pub blocks: Vec<Block>,
 }
 
-impl Cfg {
-    pub fn new(function: &Function) -> Cfg {
-        Cfg::from(function, Function::ENTRY)
+impl Loop {
+    pub fn insts<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = &'a Inst> {
+        self.blocks.iter().flat_map(|&block| &function[block].insts)
     }
 
-    /// Covers what can be reached from `start`.
-    pub fn from(function: &Function, start: Block) -> Cfg {
+    /// Whether it has no loop inside and makes no call, so that its values can stay in registers.
+    pub fn is_tight(&self, function: &Function, cfg: &Cfg) -> bool {
+        let calls = |inst: &Inst| inst.op.is_call() || matches!(inst.op, Op::Alloc | Op::Free | Op::Copy);
+        !self.blocks[1..].iter().any(|&block| cfg.is_loop_header(block)) && !self.insts(function).any(calls)
+    }
+}
+
+impl Cfg {
+    pub fn new(function: &Function) -> Cfg {
+        let start = Function::ENTRY;
         let mut order = Vec::with_capacity(function.blocks.len());
         let mut preds = SecondaryMap::<Block, SmallVec<_>>::with_capacity(function.blocks.len());
         let mut seen = EntitySet::with_capacity(function.blocks.len());
@@ -60,10 +68,6 @@ impl Cfg {
             position[block] = at;
         }
         Cfg { order, position, preds }
-    }
-
-    pub fn reaches(&self, block: Block) -> bool {
-        self.position[block] != UNREACHED
     }
 
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
@@ -135,15 +139,11 @@ impl Cfg {
         self.order.iter().filter(|&&block| self.is_loop_header(block)).map(|&header| self.loop_at(header))
     }
 
-    /// The blocks that lie in any loop.
-    pub fn looping_blocks(&self) -> EntitySet<Block> {
-        let mut looping = EntitySet::new();
-        for &block in &self.order {
-            if !looping.contains(block) && self.is_loop_header(block) {
-                looping.extend(self.loop_at(block).blocks);
-            }
-        }
-        looping
+    /// How many loops each block lies in.
+    pub fn depths(&self) -> SecondaryMap<Block, u32> {
+        let mut depths = SecondaryMap::new();
+        self.loops().flat_map(|cycle| cycle.blocks).for_each(|block| depths[block] += 1);
+        depths
     }
 
     /// The blocks from which every path ends in a trap.

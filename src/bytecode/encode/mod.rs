@@ -22,7 +22,7 @@ pub fn encode(mut module: Module, proofs: Vec<CheckReport>) -> Result<Program, B
     let mut loop_calls = SecondaryMap::<FuncId, Vec<FuncId>>::new();
     for (id, function) in &mut module.functions {
         let start = code.len() as Pc;
-        if graph.uses[id] == 0 {
+        if !graph.needed.contains(id) {
             function.blocks.clear();
             routines.push(Routine { start, ..Routine::default() });
             layouts.push(FrameLayout::default());
@@ -30,7 +30,13 @@ pub fn encode(mut module: Module, proofs: Vec<CheckReport>) -> Result<Program, B
         }
         let cfg = Cfg::new(function);
         let (layout, frame_bytes) = registers::lay_out(function, &cfg).ok_or_else(|| too_large(function))?;
-        loop_calls[id] = cfg.looping_blocks().iter().flat_map(|block| callees(function, block)).collect();
+        let depths = cfg.depths();
+        loop_calls[id] = function
+            .blocks
+            .keys()
+            .filter(|&block| depths[block] > 0)
+            .flat_map(|block| callees(function, block))
+            .collect();
         layouts.push(Encoder::new(id, function, layout, &mut code, &mut stops).function(&cfg));
         routines.push(Routine {
             start,

@@ -17,6 +17,7 @@ impl Encoder<'_> {
         let kind = |values: &[Value]| function.kind(values[0]);
         let instr = match inst.op {
             Op::Call(_) | Op::CallIndirect | Op::Builtin(_) => return self.call(inst),
+            Op::Assume(_) => return,
             Op::Load(access) => self.load(access, dst, inst.args[0]),
             Op::Store(access) => return self.store(access, inst.args[0], inst.args[1]),
             op => self.with_immediate(inst, dst).unwrap_or_else(|| {
@@ -40,7 +41,12 @@ impl Encoder<'_> {
                     Op::Alloc => Instr::Alloc { dst, bytes: a },
                     Op::Free => Instr::Free { block: a, bytes: b },
                     Op::Poll => Instr::Poll,
-                    Op::Load(_) | Op::Store(_) | Op::Call(_) | Op::CallIndirect | Op::Builtin(_) => {
+                    Op::Assume(_)
+                    | Op::Load(_)
+                    | Op::Store(_)
+                    | Op::Call(_)
+                    | Op::CallIndirect
+                    | Op::Builtin(_) => {
                         unreachable!("chosen above")
                     }
                 }

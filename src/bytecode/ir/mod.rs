@@ -94,7 +94,15 @@ pub struct Module {
     pub pointers: Vec<Pointer>,
     pub main: Option<Root>,
     pub tests: Vec<Test>,
+    /// Functions that keep their code even if nothing calls them, so that it can be shown.
+    pub kept: Vec<FuncId>,
     pub sources: Sources,
+}
+
+impl Module {
+    pub fn keep_user_functions(&mut self) {
+        self.kept = self.functions.keys().filter(|&id| self.functions[id].origin == Origin::User).collect();
+    }
 }
 
 /// Who wrote a function. Reports point at the innermost code that the user wrote.
@@ -266,7 +274,9 @@ impl Function {
 
     /// A measure of how much code the function is.
     pub fn size(&self) -> usize {
-        self.blocks.values().map(|block| block.insts.len() + block.exit.edges.len().saturating_sub(1)).sum()
+        let branches: usize =
+            self.blocks.values().map(|block| block.exit.edges.len().saturating_sub(1)).sum();
+        branches + self.insts().filter(|inst| !matches!(inst.op, Op::Assume(_))).count()
     }
 
     /// The links of a cleanup list, in the order they run.

@@ -42,6 +42,8 @@ pub enum Op {
     Compare(Cond),
     /// `(a, b)`: traps unless the condition holds.
     Check(Fault, Cond),
+    /// `(a, b)`: the condition is known to hold. It informs the optimiser, and makes no code.
+    Assume(Cond),
     /// `(condition, a, b)`: `a` if the condition is 1, else `b`.
     Select,
     /// `(word)`: the integer that lies this many bytes into the word. At 0, it wraps to the type.
@@ -191,7 +193,12 @@ impl Op {
 
     /// Whether it must run even if nothing uses its result.
     pub fn has_effect(self) -> bool {
-        self.can_stop() || matches!(self, Op::Store(_) | Op::Copy | Op::Free)
+        self.can_stop() || matches!(self, Op::Store(_) | Op::Copy | Op::Free | Op::Assume(_))
+    }
+
+    /// Whether doing it again on the same operands and memory adds nothing.
+    pub fn is_repeatable(self) -> bool {
+        !self.has_effect() || matches!(self, Op::Checked(..) | Op::Check(..) | Op::Assume(_))
     }
 
     /// The fault that it raises, if it is a check.

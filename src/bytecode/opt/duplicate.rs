@@ -13,6 +13,8 @@ use crate::bytecode::ir::*;
 
 const MAX_THREADED_INSTS: usize = 8;
 const MAX_PEELED_INSTS: usize = 100;
+const MAX_UNROLLED_INSTS: usize = 48;
+const MAX_TURNS: usize = 4;
 
 /// Where an edge brings constants that decide a block's branch, gives the edge its own copy of the
 /// block. This is what removes the `Option` or `Result` of an inlined call.
@@ -68,40 +70,76 @@ fn outcome(function: &Function, edge: &Edge) -> Option<u64> {
     bits(&known, target.exit.args[0])
 }
 
-/// Runs the first turn of each small inner loop ahead of it. What does not change between turns is
-/// then computed, loaded and checked only there, and nothing runs that would not have run.
+/// The loops that have no loop inside and make no calls, with their sizes.
+fn tight_loops(function: &Function) -> Vec<(Loop, usize)> {
+    let cfg = Cfg::new(function);
+    let measure = |cycle: Loop| {
+        let size = cycle.insts(function).count();
+        (cycle.is_tight(function, &cfg)).then_some((cycle, size))
+    };
+    cfg.loops().filter_map(measure).collect()
+}
+
+/// Runs the first turn of each tight loop ahead of it. What does not change between turns is then
+/// computed, loaded and checked only there, and nothing runs that would not have run.
 pub fn peel_loops(function: &mut Function) -> bool {
-    let (cfg, incoming) = (Cfg::new(function), params::incoming(function));
-    let is_inner = |cycle: &Loop| !cycle.blocks[1..].iter().any(|&block| cfg.is_loop_header(block));
-    let loops: Vec<_> =
-        cfg.loops().filter(|cycle| is_inner(cycle) && gains_by_peeling(function, cycle)).collect();
-    seal(function, loops.iter().map(|cycle| &cycle.blocks[..]));
+    let mut loops = tight_loops(function);
+    loops.retain(|(cycle, size)| *size <= MAX_PEELED_INSTS && repeats_work(function, cycle));
+    let incoming = params::incoming(function);
+    seal(function, loops.iter().map(|(cycle, _)| &cycle.blocks[..]));
     // Last first, so that a loop's copy takes along an exit that already leads into the next one's.
-    for Loop { header, blocks } in loops.iter().rev() {
-        let copies = copy_blocks(function, blocks);
-        for &copy in copies.values() {
-            for edge in function[copy].exit.edges.iter_mut().filter(|edge| edge.to != *header) {
-                edge.to = copies.get(&edge.to).copied().unwrap_or(edge.to);
-            }
-        }
-        for &(from, at) in incoming[*header].iter().filter(|edge| !copies.contains_key(&edge.0)) {
-            function[from].exit.edges[at].to = copies[header];
+    for (cycle, _) in loops.iter().rev() {
+        let first_turn = copy_turn(function, cycle, cycle.header);
+        for &(from, at) in incoming[cycle.header].iter().filter(|edge| !cycle.blocks.contains(&edge.0)) {
+            function[from].exit.edges[at].to = first_turn;
         }
     }
     !loops.is_empty()
 }
 
-fn gains_by_peeling(function: &Function, cycle: &Loop) -> bool {
-    let insts = || cycle.blocks.iter().flat_map(|&block| &function[block].insts);
-    if insts().count() > MAX_PEELED_INSTS || insts().any(|inst| inst.op.is_call()) {
-        return false;
-    }
+fn repeats_work(function: &Function, cycle: &Loop) -> bool {
     let changing: FxHashSet<_> =
         cycle.blocks.iter().flat_map(|&block| function[block].definitions()).collect();
-    insts().any(|inst| {
-        (!inst.op.has_effect() || inst.op.fault().is_some())
+    cycle.insts(function).any(|inst| {
+        inst.op.is_repeatable()
+            && !matches!(inst.op, Op::Assume(_))
             && inst.args.iter().all(|arg| !changing.contains(arg))
     })
+}
+
+/// Makes each very small loop take several turns for one poll and one jump back.
+pub fn unroll_loops(function: &mut Function) -> bool {
+    let mut loops = tight_loops(function);
+    loops.retain(|(_, size)| 2 * size <= MAX_UNROLLED_INSTS);
+    seal(function, loops.iter().map(|(cycle, _)| &cycle.blocks[..]));
+    for (cycle, size) in &loops {
+        let mut next_turn = copy_turn(function, cycle, cycle.header);
+        cycle.blocks.iter().for_each(|&block| function[block].insts.retain(|inst| inst.op != Op::Poll));
+        for _ in 2..(MAX_UNROLLED_INSTS / size.max(&1)).min(MAX_TURNS) {
+            next_turn = copy_turn(function, cycle, next_turn);
+        }
+        for &block in &cycle.blocks {
+            function[block]
+                .exit
+                .edges
+                .iter_mut()
+                .filter(|edge| edge.to == cycle.header)
+                .for_each(|edge| edge.to = next_turn);
+        }
+    }
+    !loops.is_empty()
+}
+
+/// Copies one turn of a loop, to be followed by `next`, and gives where it begins.
+fn copy_turn(function: &mut Function, cycle: &Loop, next: Block) -> Block {
+    let copies = copy_blocks(function, &cycle.blocks);
+    for &copy in copies.values() {
+        for edge in &mut function[copy].exit.edges {
+            edge.to =
+                if edge.to == cycle.header { next } else { copies.get(&edge.to).copied().unwrap_or(edge.to) };
+        }
+    }
+    copies[&cycle.header]
 }
 
 /// Makes each of these disjoint groups of blocks pass its values to the rest through slots.

@@ -57,7 +57,7 @@ pub fn fold(function: &mut Function, definitions: &Definitions, inst: &Inst) -> 
             .int(op, ty, a, b)
             .filter(|folded| matches!(folded, Folded::Value(_)) && folder.bits(b).is_some_and(|b| b <= 1)),
         Op::Compare(cond) => folder.compare(cond, a, b),
-        Op::Check(_, cond) => (folder.decide(cond, a, b)?).then_some(Folded::Nothing),
+        Op::Check(_, cond) | Op::Assume(cond) => (folder.decide(cond, a, b)?).then_some(Folded::Nothing),
         Op::Select => Some(Folded::Value(if folder.bits(a)? != 0 { inst.args[1] } else { b })),
         Op::Unary(UnaryOp::Bitcast) => match definitions[a] {
             _ if from == to => Some(Folded::Value(a)),

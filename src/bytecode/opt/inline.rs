@@ -1,5 +1,7 @@
 //! Inlining. An inlined site keeps its source place, and its cleanup runs on into the caller's.
 
+use std::cmp::Reverse;
+
 use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
 
@@ -18,27 +20,27 @@ const CALLER_BUDGET: usize = 3000;
 const MAX_SLOT_BYTES: u32 = 256;
 const RECURSION_BUDGET: usize = 160;
 
-/// Inlines the calls to `finished` functions that are worth it.
-pub fn callees(function: &mut Function, module: &Module, finished: &EntitySet<FuncId>) -> bool {
+/// Inlines the calls to `inlinable` functions that are worth it.
+pub fn callees(function: &mut Function, module: &Module, inlinable: &EntitySet<FuncId>) -> bool {
     let cfg = Cfg::new(function);
-    let (looping, doomed) = (cfg.looping_blocks(), cfg.doomed_blocks(function));
+    let (depths, doomed) = (cfg.depths(), cfg.doomed_blocks(function));
     let mut traits = FxHashMap::default();
     let (mut size, mut changed) = (function.size(), false);
-    // Loops get their share first.
+    // Inner loops get their share first.
     let mut blocks = cfg.order;
-    blocks.sort_by_key(|&block| !looping.contains(block));
+    blocks.sort_by_key(|&block| Reverse(depths[block]));
     for block in blocks {
         for at in (0..function[block].insts.len()).rev() {
             let Op::Call(id) = function[block].insts[at].op else { continue };
             let callee = &module.functions[id];
             let Some((cost, budget)) =
-                *traits.entry(id).or_insert_with(|| finished.contains(id).then(|| weigh(callee, id))?)
+                *traits.entry(id).or_insert_with(|| inlinable.contains(id).then(|| weigh(callee))?)
             else {
                 continue;
             };
             let budget = match () {
                 _ if doomed.contains(block) || size > CALLER_BUDGET => DOOMED_BUDGET,
-                _ if looping.contains(block) => LOOP_BUDGET,
+                _ if depths[block] > 0 => LOOP_BUDGET,
                 _ => budget,
             };
             if cost <= budget {
@@ -51,9 +53,9 @@ pub fn callees(function: &mut Function, module: &Module, finished: &EntitySet<Fu
 }
 
 /// A callee's size and the budget for it outside loops, unless it is never inlined.
-fn weigh(callee: &Function, id: FuncId) -> Option<(usize, usize)> {
+fn weigh(callee: &Function) -> Option<(usize, usize)> {
     let size = callee.size();
-    if size > LOOP_BUDGET || callee.is_cold() || callee.insts().any(|inst| inst.op == Op::Call(id)) {
+    if size > LOOP_BUDGET || callee.is_cold() {
         return None;
     }
     let is_wrapper =
@@ -69,14 +71,13 @@ pub fn recursion(function: &mut Function, id: FuncId) -> bool {
     let has_room = |function: &Function, size| {
         (1..).contains(&calls(function)) && function.size() + calls(function) * size <= RECURSION_BUDGET
     };
-    if !has_room(function, function.size()) || !function.used_slots().is_empty() {
+    if !has_room(function, function.size())
+        || !function.used_slots().is_empty()
+        || Cfg::new(function).loops().next().is_some()
+    {
         return false;
     }
-    let mut original = function.clone();
-    // The poll on entry serves its inlined copies too.
-    if let Some(at) = original[Function::ENTRY].insts.iter().position(|inst| inst.op == Op::Poll) {
-        original[Function::ENTRY].insts.remove(at);
-    }
+    let original = function.clone();
     for _ in 0..3 {
         if has_room(function, original.size()) {
             for block in function.blocks.keys() {
@@ -101,8 +102,10 @@ fn splice(function: &mut Function, block: Block, at: usize, callee: &Function) {
 
     let (values, slots, places, cleanups) = Default::default();
     let mut copier = Copier { function, callee, call: &site, values, slots, places, cleanups };
-    for data in callee.blocks.values() {
+    for (block, data) in &callee.blocks {
         let mut data = data.clone();
+        // The caller polls on entry if any cycle of calls still needs it.
+        data.insts.retain(|inst| block != Function::ENTRY || inst.op != Op::Poll);
         data.rename(|value| copier.value(value));
         data.insts.iter_mut().filter_map(|inst| inst.site.as_mut()).for_each(|site| copier.site(site));
         data.exit.edges.iter_mut().for_each(|edge| edge.to = moved(edge.to));

@@ -19,7 +19,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::CheckReport;
 use super::analysis::CallGraph;
-use super::ir::{Function, Module, Value};
+use super::ir::{Function, Module, Op, Value};
 use super::verify::{self, Signatures};
 
 /// Each round of a cycle of passes can uncover work for the next. Past this, little is left.
@@ -28,16 +28,21 @@ const MAX_ROUNDS: usize = 4;
 /// Gives the checks that it proved needless.
 pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
     let mut passes = Passes { signatures: verify::signatures(module), proofs: Vec::new() };
-    let mut finished = EntitySet::new();
-    for id in CallGraph::new(module).order {
+    let mut inlinable = EntitySet::new();
+    let graph = CallGraph::new(module);
+    for &id in &graph.order {
         let mut function = std::mem::take(&mut module.functions[id]);
         passes.apply(&mut function, "lowering", |_, _| true);
         passes.apply(&mut function, "tidying", |function, _| tidy::run(function));
         if optimise {
+            // One poll in each cycle of calls is enough.
+            if !graph.reentered.contains(id) && !graph.escaping.contains(id) {
+                function[Function::ENTRY].insts.retain(|inst| inst.op != Op::Poll);
+            }
             passes.settle(&mut function);
             for _ in 0..MAX_ROUNDS {
                 if !passes.apply(&mut function, "inlining", |function, _| {
-                    inline::callees(function, module, &finished)
+                    inline::callees(function, module, &inlinable)
                 }) {
                     break;
                 }
@@ -45,15 +50,23 @@ pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
             }
         }
         module.functions[id] = function;
-        finished.insert(id);
+        if !graph.reentered.contains(id) {
+            inlinable.insert(id);
+        }
     }
     for id in CallGraph::new(module).order.into_iter().filter(|_| optimise) {
         let function = &mut module.functions[id];
-        let unrolled = passes.apply(function, "self-inlining", |function, _| inline::recursion(function, id));
-        if unrolled || passes.apply(function, "peeling", |function, _| duplicate::peel_loops(function)) {
-            passes.settle(function);
+        let growers: [(_, &dyn Fn(&mut Function) -> bool); _] = [
+            ("self-inlining", &|function| inline::recursion(function, id)),
+            ("peeling", &duplicate::peel_loops),
+            ("unrolling", &duplicate::unroll_loops),
+        ];
+        for (name, grow) in growers {
+            if passes.apply(function, name, |function, _| grow(function)) {
+                passes.settle(function);
+            }
         }
-        passes.apply(function, "sinking tests", |function, _| tidy::sink_tests(function));
+        passes.apply(function, "finishing", |function, _| tidy::finish(function));
     }
     passes.proofs
 }

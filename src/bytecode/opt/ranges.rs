@@ -277,7 +277,7 @@ impl<'a> Walk<'a> {
         let (x, y) = (self.interval(a), self.interval(b));
         let mut edit = None;
         let interval = match inst.op {
-            Op::Check(_, cond) => {
+            Op::Check(_, cond) | Op::Assume(cond) => {
                 let reason = self.decide(cond, a, b).filter(|outcome| outcome.0).map(|outcome| outcome.1);
                 self.learn(cond, a, b);
                 return reason.map(Edit::Remove);

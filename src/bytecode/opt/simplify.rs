@@ -84,9 +84,9 @@ struct Simplifier<'a> {
 impl Simplifier<'_> {
     fn enter_loop(&mut self, cfg: &Cfg, header: Block) {
         if !self.memory.is_empty() {
-            let blocks = cfg.loop_at(header).blocks;
-            let insts = blocks.iter().flat_map(|&block| &self.function[block].insts);
-            insts.for_each(|inst| self.memory.clobber(self.function, inst));
+            cfg.loop_at(header)
+                .insts(self.function)
+                .for_each(|inst| self.memory.clobber(self.function, inst));
         }
     }
 
@@ -135,7 +135,7 @@ impl Simplifier<'_> {
             (Op::Copy, _) if let Some(bytes @ ..=MAX_UNROLLED_COPY) = self.function.bits(inst.args[2]) => {
                 return self.unroll_copy(inst.args[0], inst.args[1], bytes as u32);
             }
-            (op, _) if op != Op::Select && (!op.has_effect() || op.fault().is_some()) => {
+            (op, _) if op != Op::Select && op.is_repeatable() => {
                 let kind = result.map_or(Kind::Int, |result| self.function.kind(result));
                 let expression = (op, inst.args[0], inst.args[inst.args.len() - 1], kind);
                 if let Some(&earlier) = self.available.get(&expression) {

@@ -80,13 +80,15 @@ fn skip_empty_blocks(function: &mut Function) {
     }
 }
 
-/// Repeats each comparison just before the branch on it, where both tiers can fuse the two.
-pub fn sink_tests(function: &mut Function) -> bool {
+/// Drops the assumptions, and repeats each comparison just before the branch on it, where both
+/// tiers can fuse the two.
+pub fn finish(function: &mut Function) -> bool {
     let mut tests = SecondaryMap::<Value, Option<(Op, Values)>>::new();
     for inst in function.insts().filter(|inst| matches!(inst.op, Op::Compare(_))) {
         tests[inst.results[0]] = Some((inst.op, inst.args.clone()));
     }
     for block in function.blocks.keys() {
+        function[block].insts.retain(|inst| !matches!(inst.op, Op::Assume(_)));
         if function[block].exit.kind == ExitKind::Branch
             && let Some((op, args)) = &tests[function[block].exit.args[0]]
         {

@@ -1,6 +1,6 @@
 //! Cranelift's instructions for the operations that touch neither the frame nor the `Cx`.
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Type, Value};
 use cranelift_frontend::FunctionBuilder;
@@ -136,19 +136,22 @@ pub fn unary(b: &mut FunctionBuilder, op: UnaryOp, to: Type, x: Value) -> Value 
     }
 }
 
-/// Gives a byte.
-pub fn compare(b: &mut FunctionBuilder, cond: Cond, x: Value, y: Value) -> Value {
+/// A byte that is 1 if the comparison gives `when`.
+pub fn compare(b: &mut FunctionBuilder, cond: Cond, when: bool, x: Value, y: Value) -> Value {
+    fn as_asked<C: CondCode>(code: C, when: bool) -> C {
+        if when { code } else { code.complement() }
+    }
     match cond {
-        Cond::Eq => b.ins().icmp(IntCC::Equal, x, y),
-        Cond::Ne => b.ins().icmp(IntCC::NotEqual, x, y),
-        Cond::Lt => b.ins().icmp(IntCC::SignedLessThan, x, y),
-        Cond::Le => b.ins().icmp(IntCC::SignedLessThanOrEqual, x, y),
-        Cond::Below => b.ins().icmp(IntCC::UnsignedLessThan, x, y),
-        Cond::BelowEq => b.ins().icmp(IntCC::UnsignedLessThanOrEqual, x, y),
-        Cond::FloatEq => b.ins().fcmp(FloatCC::Equal, x, y),
-        Cond::FloatNe => b.ins().fcmp(FloatCC::NotEqual, x, y),
-        Cond::FloatLt => b.ins().fcmp(FloatCC::LessThan, x, y),
-        Cond::FloatLe => b.ins().fcmp(FloatCC::LessThanOrEqual, x, y),
+        Cond::Eq => b.ins().icmp(as_asked(IntCC::Equal, when), x, y),
+        Cond::Ne => b.ins().icmp(as_asked(IntCC::NotEqual, when), x, y),
+        Cond::Lt => b.ins().icmp(as_asked(IntCC::SignedLessThan, when), x, y),
+        Cond::Le => b.ins().icmp(as_asked(IntCC::SignedLessThanOrEqual, when), x, y),
+        Cond::Below => b.ins().icmp(as_asked(IntCC::UnsignedLessThan, when), x, y),
+        Cond::BelowEq => b.ins().icmp(as_asked(IntCC::UnsignedLessThanOrEqual, when), x, y),
+        Cond::FloatEq => b.ins().fcmp(as_asked(FloatCC::Equal, when), x, y),
+        Cond::FloatNe => b.ins().fcmp(as_asked(FloatCC::NotEqual, when), x, y),
+        Cond::FloatLt => b.ins().fcmp(as_asked(FloatCC::LessThan, when), x, y),
+        Cond::FloatLe => b.ins().fcmp(as_asked(FloatCC::LessThanOrEqual, when), x, y),
     }
 }
 

@@ -12,11 +12,13 @@ use cranelift_frontend::{FunctionBuilder, Switch, Variable};
 use rustc_hash::FxHashMap;
 
 use super::Entry;
-use super::arithmetic::{cast, type_of};
+use super::arithmetic::{cast, compare, type_of};
 use super::compiler::{Linkage, PROVED, begin, call, word};
 use super::paths::{Node, Paths};
 use crate::bytecode::analysis::{Cfg, Liveness};
-use crate::bytecode::ir::{Block, Constant, Edge, ExitKind, FuncId, Function, Inst, Kind, Op, Value};
+use crate::bytecode::ir::{
+    Block, BlockData, Constant, Edge, ExitKind, FuncId, Function, Inst, Kind, Op, Value,
+};
 use crate::bytecode::isa::{DIRECT_ARGS, Pc};
 use crate::bytecode::{FrameLayout, StopPoint};
 use crate::vm::Cx;
@@ -53,6 +55,8 @@ pub fn function(
         function,
         layout: &program.layouts[id],
         liveness: Liveness::new(function, &cfg),
+        depths: cfg.depths(),
+        in_tight_loop: false,
         paths,
         nodes,
         variables: SecondaryMap::new(),
@@ -68,7 +72,10 @@ pub fn function(
     }
     t.block((start, 0), first);
     let rare = rare_blocks(image, function, &cfg);
+    let mut tight = EntitySet::new();
+    tight.extend(cfg.loops().filter(|cycle| cycle.is_tight(function, &cfg)).flat_map(|cycle| cycle.blocks));
     for node in order {
+        t.in_tight_loop = tight.contains(node.0);
         t.b.switch_to_block(t.nodes[&node].0);
         if rare.contains(node.0) {
             t.b.set_cold_block(t.nodes[&node].0);
@@ -94,11 +101,14 @@ struct Translator<'a, 'f> {
     function: &'a Function,
     layout: &'a FrameLayout,
     liveness: Liveness,
+    depths: SecondaryMap<Block, u32>,
+    /// Whether the block being written is in a loop whose values can stay in registers.
+    in_tight_loop: bool,
     paths: Paths,
     /// Each node's block, and how many of the edges to it are still to be written.
     nodes: FxHashMap<Node, (clif::Block, usize)>,
     variables: SecondaryMap<Value, Option<Variable>>,
-    /// Values that were in the frame on entry and are never set again, so need no spilling.
+    /// Values that were in the frame on entry and are never set again. They stay there.
     in_frame: EntitySet<Value>,
     this: Option<clif::FuncRef>,
     fp: clif::Value,
@@ -129,6 +139,11 @@ impl Translator<'_, '_> {
 
     fn get(&mut self, value: Value) -> clif::Value {
         match (self.function.constant_of(value), self.function.kind(value)) {
+            // Loading it on entry would only move it to the native stack. A tight loop loads it once.
+            (None, kind) if self.in_frame.contains(value) => {
+                let flags = if self.in_tight_loop { PROVED.with_readonly().with_can_move() } else { PROVED };
+                self.b.ins().load(type_of(kind), flags, self.fp, self.layout.regs[value].offset())
+            }
             (None, _) => {
                 let variable = self.variable(value);
                 self.b.use_var(variable)
@@ -215,12 +230,11 @@ impl Translator<'_, '_> {
                 }
             }
         }
-        for value in live {
-            self.load(value, self.fp, self.layout.regs[value].offset());
-            self.in_frame.insert(value);
-        }
+        self.in_frame.extend(live.iter().copied());
         for value in later.iter().flat_map(|node| self.function[node.0].definitions()) {
-            self.in_frame.remove(value);
+            if self.in_frame.remove(value) {
+                self.load(value, self.fp, self.layout.regs[value].offset());
+            }
         }
     }
 
@@ -300,7 +314,7 @@ impl Translator<'_, '_> {
                     cases.iter().zip(&ways).for_each(|(&case, &way)| switch.set_entry(case.into(), way));
                     switch.emit(self.b, tested, ways[cases.len()]);
                 } else {
-                    self.b.ins().brif(tested, ways[0], &[], ways[1], &[]);
+                    self.branch(data, tested, ways[0], ways[1]);
                 }
                 for (way, edge) in ways.into_iter().zip(&data.exit.edges) {
                     self.b.seal_block(way);
@@ -309,6 +323,19 @@ impl Translator<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Cranelift lays a branch's second target out next, so that must be the one that stays in a loop.
+    fn branch(&mut self, data: &BlockData, tested: clif::Value, then: clif::Block, otherwise: clif::Block) {
+        let depth = |edge: usize| self.depths[data.exit.edges[edge].to];
+        match data.insts.last().filter(|last| last.results == data.exit.args && depth(0) >= depth(1)) {
+            Some(Inst { op: Op::Compare(cond), args, .. }) => {
+                let (x, y) = (self.get(args[0]), self.get(args[1]));
+                let fails = compare(self.b, *cond, false, x, y);
+                self.b.ins().brif(fails, otherwise, &[], then, &[])
+            }
+            _ => self.b.ins().brif(tested, then, &[], otherwise, &[]),
+        };
     }
 
     fn follow(&mut self, from: Node, edge: &Edge) {

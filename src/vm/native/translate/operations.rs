@@ -36,11 +36,11 @@ impl Translator<'_, '_> {
             Op::Float(op) => math::float(b, op, args[0], args[1]),
             Op::Unary(op) => math::unary(b, op, type_of(self.function.kind(inst.results[0])), args[0]),
             Op::Compare(cond) => {
-                let holds = math::compare(b, cond, args[0], args[1]);
+                let holds = math::compare(b, cond, true, args[0], args[1]);
                 b.ins().uextend(I64, holds)
             }
             Op::Check(fault, cond) => {
-                let holds = math::compare(b, cond, args[0], args[1]);
+                let holds = math::compare(b, cond, true, args[0], args[1]);
                 return self.rarely(holds, false, |t| {
                     if fault.shows_operands() {
                         t.pass_in_words(&inst.args, 0);
@@ -48,6 +48,7 @@ impl Translator<'_, '_> {
                     t.stop_with(inst, stop(), Status::Fault);
                 });
             }
+            Op::Assume(_) => return,
             Op::Select => b.ins().select(args[0], args[1], args[2]),
             Op::Extract(ty, at) => math::extract(b, ty, at, args[0]),
             Op::Insert(ty, at) => math::insert(b, ty, at, args[0], args[1]),
