@@ -196,7 +196,7 @@ pub(super) unsafe fn run(cx: &mut Cx, frame: Link) -> Status {
                         std::hint::cold_path();
                         break Status::Interrupted;
                     }
-                    if let Some(native) = cx.native_loop(|| here!().pc as Pc) {
+                    if let Some(native) = cx.native_loop(here!().pc as Pc) {
                         match cx.resume_native(native, fp) {
                             Status::Done => return_to_caller!(),
                             // Native code has stopped this frame itself.

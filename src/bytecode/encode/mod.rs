@@ -14,12 +14,14 @@ use crate::front::diagnostic::Diagnostic;
 
 /// The most stack that a function reserves for what its loops call.
 const MAX_RESERVE: u32 = 512;
+/// The reserve for a call whose callee is not known.
+const UNKNOWN_RESERVE: u32 = 128;
 
 pub fn encode(mut module: Module, proofs: Vec<CheckReport>) -> Result<Program, Box<Diagnostic>> {
     let graph = CallGraph::new(&module);
     let (mut code, mut stops) = (vec![Instr::Exit], Vec::new());
     let (mut routines, mut layouts) = (PrimaryMap::new(), PrimaryMap::new());
-    let mut loop_calls = SecondaryMap::<FuncId, Vec<FuncId>>::new();
+    let mut loop_calls = SecondaryMap::<FuncId, Vec<Option<FuncId>>>::new();
     for (id, function) in &mut module.functions {
         let start = code.len() as Pc;
         if !graph.needed.contains(id) {
@@ -50,8 +52,8 @@ pub fn encode(mut module: Module, proofs: Vec<CheckReport>) -> Result<Program, B
     let mut depth = SecondaryMap::<FuncId, u32>::with_default(MAX_RESERVE);
     for &id in &graph.order {
         let (function, routine) = (&module.functions[id], &mut routines[id]);
-        let deepest = |callees: &mut dyn Iterator<Item = FuncId>| {
-            callees.map(|callee| depth[callee]).max().unwrap_or(0)
+        let deepest = |callees: &mut dyn Iterator<Item = Option<FuncId>>| {
+            callees.map(|callee| callee.map_or(UNKNOWN_RESERVE, |callee| depth[callee])).max().unwrap_or(0)
         };
         routine.working_bytes += deepest(&mut loop_calls[id].iter().copied());
         let below = deepest(&mut function.blocks.keys().flat_map(|block| callees(function, block)));
@@ -60,11 +62,13 @@ pub fn encode(mut module: Module, proofs: Vec<CheckReport>) -> Result<Program, B
     Ok(Program { data: place_data(&module), module, code, routines, layouts, stops, proofs })
 }
 
-fn callees(function: &Function, block: Block) -> impl Iterator<Item = FuncId> {
-    function[block]
-        .insts
-        .iter()
-        .filter_map(|inst| if let Op::Call(callee) = inst.op { Some(callee) } else { None })
+/// The callee of each call in a block, where it is known.
+fn callees(function: &Function, block: Block) -> impl Iterator<Item = Option<FuncId>> {
+    function[block].insts.iter().filter_map(|inst| match inst.op {
+        Op::Call(callee) => Some(Some(callee)),
+        Op::CallIndirect => Some(None),
+        _ => None,
+    })
 }
 
 fn too_large(function: &Function) -> Box<Diagnostic> {

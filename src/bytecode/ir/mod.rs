@@ -248,6 +248,13 @@ impl Function {
         self.constant(Kind::Int, Constant::Bits(bits))
     }
 
+    /// Adds an instruction that cannot stop to the end of a block, and gives its result.
+    pub fn append(&mut self, block: Block, op: Op, args: &[Value], kind: Kind) -> Value {
+        let result = self.new_value(kind);
+        self[block].insts.push(Inst::new(op, args, &[result]));
+        result
+    }
+
     pub fn kind(&self, value: Value) -> Kind {
         self.values[value].kind
     }

@@ -13,8 +13,6 @@ use crate::bytecode::ir::*;
 
 const MAX_THREADED_INSTS: usize = 8;
 const MAX_PEELED_INSTS: usize = 100;
-const MAX_UNROLLED_INSTS: usize = 48;
-const MAX_TURNS: usize = 4;
 
 /// Where an edge brings constants that decide a block's branch, gives the edge its own copy of the
 /// block. This is what removes the `Option` or `Result` of an inlined call.
@@ -71,7 +69,7 @@ fn outcome(function: &Function, edge: &Edge) -> Option<u64> {
 }
 
 /// The loops that have no loop inside and make no calls, with their sizes.
-fn tight_loops(function: &Function) -> Vec<(Loop, usize)> {
+pub fn tight_loops(function: &Function) -> Vec<(Loop, usize)> {
     let cfg = Cfg::new(function);
     let measure = |cycle: Loop| {
         let size = cycle.insts(function).count();
@@ -89,7 +87,7 @@ pub fn peel_loops(function: &mut Function) -> bool {
     seal(function, loops.iter().map(|(cycle, _)| &cycle.blocks[..]));
     // Last first, so that a loop's copy takes along an exit that already leads into the next one's.
     for (cycle, _) in loops.iter().rev() {
-        let first_turn = copy_turn(function, cycle, cycle.header);
+        let first_turn = copy_turn(function, cycle, cycle.header)[&cycle.header];
         for &(from, at) in incoming[cycle.header].iter().filter(|edge| !cycle.blocks.contains(&edge.0)) {
             function[from].exit.edges[at].to = first_turn;
         }
@@ -107,31 +105,8 @@ fn repeats_work(function: &Function, cycle: &Loop) -> bool {
     })
 }
 
-/// Makes each very small loop take several turns for one poll and one jump back.
-pub fn unroll_loops(function: &mut Function) -> bool {
-    let mut loops = tight_loops(function);
-    loops.retain(|(_, size)| 2 * size <= MAX_UNROLLED_INSTS);
-    seal(function, loops.iter().map(|(cycle, _)| &cycle.blocks[..]));
-    for (cycle, size) in &loops {
-        let mut next_turn = copy_turn(function, cycle, cycle.header);
-        cycle.blocks.iter().for_each(|&block| function[block].insts.retain(|inst| inst.op != Op::Poll));
-        for _ in 2..(MAX_UNROLLED_INSTS / size.max(&1)).min(MAX_TURNS) {
-            next_turn = copy_turn(function, cycle, next_turn);
-        }
-        for &block in &cycle.blocks {
-            function[block]
-                .exit
-                .edges
-                .iter_mut()
-                .filter(|edge| edge.to == cycle.header)
-                .for_each(|edge| edge.to = next_turn);
-        }
-    }
-    !loops.is_empty()
-}
-
-/// Copies one turn of a loop, to be followed by `next`, and gives where it begins.
-fn copy_turn(function: &mut Function, cycle: &Loop, next: Block) -> Block {
+/// Copies one turn of a loop, to be followed by `next`, and gives each block's copy.
+pub fn copy_turn(function: &mut Function, cycle: &Loop, next: Block) -> FxHashMap<Block, Block> {
     let copies = copy_blocks(function, &cycle.blocks);
     for &copy in copies.values() {
         for edge in &mut function[copy].exit.edges {
@@ -139,11 +114,11 @@ fn copy_turn(function: &mut Function, cycle: &Loop, next: Block) -> Block {
                 if edge.to == cycle.header { next } else { copies.get(&edge.to).copied().unwrap_or(edge.to) };
         }
     }
-    copies[&cycle.header]
+    copies
 }
 
 /// Makes each of these disjoint groups of blocks pass its values to the rest through slots.
-fn seal<'a>(function: &mut Function, groups: impl Iterator<Item = &'a [Block]>) {
+pub fn seal<'a>(function: &mut Function, groups: impl Iterator<Item = &'a [Block]>) {
     let mut group_of = SecondaryMap::<Block, Option<usize>>::new();
     let mut home = SecondaryMap::<Value, Option<Block>>::new();
     for (group, blocks) in groups.enumerate() {

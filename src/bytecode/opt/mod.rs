@@ -14,6 +14,7 @@ mod promote;
 mod ranges;
 mod simplify;
 mod tidy;
+mod unroll;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -41,12 +42,11 @@ pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
             }
             passes.settle(&mut function);
             for _ in 0..MAX_ROUNDS {
-                if !passes.apply(&mut function, "inlining", |function, _| {
-                    inline::callees(function, module, &inlinable)
-                }) {
+                if !passes
+                    .grow(&mut function, "inlining", |function| inline::callees(function, module, &inlinable))
+                {
                     break;
                 }
-                passes.settle(&mut function);
             }
         }
         module.functions[id] = function;
@@ -56,16 +56,9 @@ pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
     }
     for id in CallGraph::new(module).order.into_iter().filter(|_| optimise) {
         let function = &mut module.functions[id];
-        let growers: [(_, &dyn Fn(&mut Function) -> bool); _] = [
-            ("self-inlining", &|function| inline::recursion(function, id)),
-            ("peeling", &duplicate::peel_loops),
-            ("unrolling", &duplicate::unroll_loops),
-        ];
-        for (name, grow) in growers {
-            if passes.apply(function, name, |function, _| grow(function)) {
-                passes.settle(function);
-            }
-        }
+        passes.grow(function, "self-inlining", |function| inline::recursion(function, id));
+        passes.grow(function, "peeling", duplicate::peel_loops);
+        passes.grow(function, "unrolling", unroll::run);
         passes.apply(function, "finishing", |function, _| tidy::finish(function));
     }
     passes.proofs
@@ -89,6 +82,20 @@ impl Passes {
             verify::verify(function, &self.signatures, name);
         }
         changed
+    }
+
+    /// Runs a pass that adds code, and then simplifies what it added.
+    fn grow(
+        &mut self,
+        function: &mut Function,
+        name: &str,
+        pass: impl FnOnce(&mut Function) -> bool,
+    ) -> bool {
+        let grown = self.apply(function, name, |function, _| pass(function));
+        if grown {
+            self.settle(function);
+        }
+        grown
     }
 
     /// Runs the passes that only ever shrink a function, until they find nothing more.

@@ -144,17 +144,17 @@ impl Promoter {
             if let Op::Load(_) = inst.op {
                 let mut value = self.read(function, block, variable);
                 if is_part {
-                    value = append(function, block, Op::Extract(part, at), &[value], Kind::Int);
+                    value = function.append(block, Op::Extract(part, at), &[value], Kind::Int);
                 }
                 self.aliases.set(inst.results[0], cast(function, block, value, field.scalar.kind()));
             } else {
                 let mut value = cast(function, block, inst.args[1], whole.kind());
                 if is_part {
                     let word = self.read(function, block, variable);
-                    value = append(function, block, Op::Insert(part, at), &[word, value], Kind::Int);
+                    value = function.append(block, Op::Insert(part, at), &[word, value], Kind::Int);
                 } else if whole.kind() == Kind::Int && whole.bytes() < 8 {
                     // A store narrows its value.
-                    value = append(function, block, Op::Extract(whole, 0), &[value], Kind::Int);
+                    value = function.append(block, Op::Extract(whole, 0), &[value], Kind::Int);
                 }
                 self.latest.insert((block, variable), value);
             }
@@ -198,16 +198,10 @@ impl Promoter {
     }
 }
 
-fn append(function: &mut Function, block: Block, op: Op, args: &[Value], kind: Kind) -> Value {
-    let result = function.new_value(kind);
-    function[block].insts.push(Inst::new(op, args, &[result]));
-    result
-}
-
 fn cast(function: &mut Function, block: Block, value: Value, kind: Kind) -> Value {
     if function.kind(value) == kind {
         value
     } else {
-        append(function, block, Op::Unary(UnaryOp::Bitcast), &[value], kind)
+        function.append(block, Op::Unary(UnaryOp::Bitcast), &[value], kind)
     }
 }

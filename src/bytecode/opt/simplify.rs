@@ -118,6 +118,17 @@ impl Simplifier<'_> {
         }
         let result = inst.results.first().copied();
         match (inst.op, result) {
+            // Neighbouring elements share one address, and differ in their accesses' offsets.
+            (Op::Index(stride), Some(result))
+                if let Some((Op::Int(IntOp::Add, Scalar::U64), index, step)) =
+                    self.definitions[inst.args[1]]
+                    && let Some(step) = self.function.bits(step)
+                    && let Some(&Some(base)) =
+                        self.available.get(&(inst.op, inst.args[0], index, Kind::Int)) =>
+            {
+                let offset = self.function.int(step.wrapping_mul(stride.into()));
+                return self.inst(Inst::new(Op::Int(IntOp::Add, Scalar::U64), &[base, offset], &[result]));
+            }
             (Op::Load(access), Some(result)) => match self.memory.recall(inst.args[0], access) {
                 Some(value) => {
                     // A store narrows its value, and the bits may have been stored as another kind.

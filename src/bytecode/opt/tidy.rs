@@ -5,7 +5,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::Aliases;
 use crate::bytecode::analysis::Cfg;
-use crate::bytecode::ir::{Block, Exit, ExitKind, Function, Inst, Kind, Op, Value, Values};
+use crate::bytecode::ir::{Block, Exit, ExitKind, Function, Kind, Op, Value, Values};
 
 pub fn run(function: &mut Function) -> bool {
     skip_empty_blocks(function);
@@ -92,9 +92,7 @@ pub fn finish(function: &mut Function) -> bool {
         if function[block].exit.kind == ExitKind::Branch
             && let Some((op, args)) = &tests[function[block].exit.args[0]]
         {
-            let test = function.new_value(Kind::Int);
-            function[block].insts.push(Inst::new(*op, args, &[test]));
-            function[block].exit.args[0] = test;
+            function[block].exit.args[0] = function.append(block, *op, args, Kind::Int);
         }
     }
     super::params::remove_dead_code(function);

@@ -16,7 +16,7 @@ mod translate;
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 
@@ -30,11 +30,14 @@ use crate::bytecode::ir::FuncId;
 use crate::bytecode::isa::Pc;
 use compiler::Compiler;
 
-/// One in this many calls, polls and resumes is sampled. A prime, so that it keeps step with no loop.
+/// One in this many calls and polls is sampled. A prime, so that it keeps step with no loop.
 const SAMPLE_PERIOD: u32 = 61;
-/// A place is compiled after this many samples, and one more for each instruction of its function:
-/// by then it has cost about as much time as compiling it will.
-const HOT_SAMPLES: u32 = 30;
+/// Going on from a resume in the interpreter costs about as much as this many of those.
+const RESUME_WEIGHT: u32 = 4;
+/// A place is compiled after this many samples, and one more for every few instructions of its
+/// function. A program that ends sooner never starts the compiler.
+const HOT_SAMPLES: u32 = 20;
+const INSTRUCTIONS_PER_SAMPLE: u32 = 4;
 /// The heat of a place that has been handed to the compiler.
 const QUEUED: u32 = u32::MAX;
 
@@ -65,6 +68,7 @@ pub(super) struct Tier {
     compiler: OnceLock<Option<Mutex<Compiler>>>,
     /// Calls native code from Rust. It is set before any code is published.
     trampoline: AtomicPtr<u8>,
+    stopping: AtomicBool,
     background: Mutex<Option<(Sender<Entry>, JoinHandle<()>)>>,
 }
 
@@ -77,6 +81,7 @@ impl Tier {
             resumes: doors(program.code.len()),
             compiler: OnceLock::new(),
             trampoline: AtomicPtr::new(ptr::null_mut()),
+            stopping: AtomicBool::new(false),
             background: Mutex::new(None),
         }
     }
@@ -97,6 +102,7 @@ impl Tier {
     /// Waits for the background compiler, which holds the image alive.
     pub fn stop(&self) {
         if let Some((queue, thread)) = self.background.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            self.stopping.store(true, Relaxed);
             drop(queue);
             _ = thread.join();
         }
@@ -124,7 +130,12 @@ impl Image {
         let mut background = self.native.background.lock().unwrap_or_else(PoisonError::into_inner);
         if background.is_none() {
             let (image, (queue, entries)) = (self.clone(), crossbeam_channel::unbounded());
-            let work = move || entries.iter().for_each(|entry| image.compile(entry));
+            let work = move || {
+                entries
+                    .iter()
+                    .take_while(|_| !image.native.stopping.load(Relaxed))
+                    .for_each(|entry| image.compile(entry))
+            };
             *background = std::thread::Builder::new()
                 .name("kola-compiler".into())
                 .spawn(work)
@@ -138,24 +149,26 @@ impl Image {
 impl Cx {
     #[inline(always)]
     pub(super) fn native_call(&mut self, function: FuncId) -> Option<Code> {
-        self.image.native.code(Entry::Call(function)).or_else(|| self.count(|| Entry::Call(function)))
+        self.native(Entry::Call(function), 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn native_loop(&mut self, pc: Pc) -> Option<Code> {
+        self.native(Entry::Resume(pc), 1)
     }
 
     #[inline(always)]
     pub(super) fn native_resume(&mut self, pc: Pc) -> Option<Code> {
-        self.image.native.code(Entry::Resume(pc)).or_else(|| self.count(|| Entry::Resume(pc)))
+        self.native(Entry::Resume(pc), RESUME_WEIGHT)
     }
 
-    /// For a poll in the interpreter, which looks for code only when it is sampled.
+    /// The code for an entry. If there is none, the visit counts towards making some.
     #[inline(always)]
-    pub(super) fn native_loop(&mut self, pc: impl FnOnce() -> Pc) -> Option<Code> {
-        self.count(|| Entry::Resume(pc()))
-    }
-
-    #[inline(always)]
-    fn count(&mut self, entry: impl FnOnce() -> Entry) -> Option<Code> {
-        self.countdown -= 1;
-        if self.countdown == 0 { self.sample(entry()) } else { None }
+    fn native(&mut self, entry: Entry, weight: u32) -> Option<Code> {
+        self.image.native.code(entry).or_else(|| {
+            self.countdown = self.countdown.saturating_sub(weight);
+            if self.countdown == 0 { self.sample(entry) } else { None }
+        })
     }
 
     #[cold]
@@ -175,7 +188,7 @@ impl Cx {
             Native::Auto => {
                 self.countdown = SAMPLE_PERIOD;
                 let size = || image.program.code_of(entry.function(&image.program)).len() as u32;
-                if heat < HOT_SAMPLES || heat - HOT_SAMPLES < size() {
+                if heat < HOT_SAMPLES || heat - HOT_SAMPLES < size() / INSTRUCTIONS_PER_SAMPLE {
                     door.heat.store(heat + 1, Relaxed);
                 } else if heat != QUEUED && door.heat.swap(QUEUED, Relaxed) != QUEUED {
                     image.compile_in_background(entry);

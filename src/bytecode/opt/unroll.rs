@@ -1,0 +1,164 @@
+//! Gives a small counted loop a fast twin that takes several turns at a time.
+//!
+//! The twin runs while the counter is well short of the loop's end and of every length that it
+//! indexes, so it needs none of those tests, and polls once. The loop itself takes the last turns,
+//! and traps if any would.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::duplicate::{copy_turn, seal, tight_loops};
+use super::params::{self, Incoming};
+use crate::bytecode::analysis::Loop;
+use crate::bytecode::ir::*;
+
+const TURNS: u64 = 4;
+const MAX_INSTS: usize = 24;
+
+/// A loop that goes on while `counter cond end`, adding 1 each turn.
+struct Counted {
+    cycle: Loop,
+    counter: usize,
+    cond: Cond,
+    end: Value,
+    /// Lengths that the counter, plus a fixed offset, must stay below.
+    limits: Vec<(Option<Value>, Value)>,
+    /// The checks that those limits settle: a block, and which of its checks.
+    settled: Vec<(Block, usize)>,
+}
+
+pub fn run(function: &mut Function) -> bool {
+    let small = tight_loops(function).into_iter().filter(|(_, size)| *size <= MAX_INSTS);
+    let loops: Vec<_> = small.filter_map(|(cycle, _)| recognise(function, cycle)).collect();
+    let incoming = params::incoming(function);
+    let gates: Vec<_> = loops.iter().map(|counted| add_gate(function, counted, &incoming)).collect();
+    seal(function, loops.iter().map(|counted| &counted.cycle.blocks[..]));
+    for (counted, gate) in loops.iter().zip(gates) {
+        let mut next = gate;
+        for turn in 0..TURNS {
+            let copies = copy_turn(function, &counted.cycle, next);
+            next = copies[&counted.cycle.header];
+            trim(function, counted, &copies, turn == 0);
+        }
+        function[gate].exit.edges[0].to = next;
+    }
+    !loops.is_empty()
+}
+
+fn recognise(function: &Function, cycle: Loop) -> Option<Counted> {
+    let changing: FxHashSet<_> =
+        cycle.blocks.iter().flat_map(|&block| function[block].definitions()).collect();
+    let is_fixed = |value: &Value| !changing.contains(value);
+    let made: FxHashMap<_, _> =
+        cycle.insts(function).filter_map(|inst| Some((*inst.results.first()?, inst))).collect();
+
+    let header = &function[cycle.header];
+    let stays = header.exit.kind == ExitKind::Branch && cycle.blocks.contains(&header.exit.edges[0].to);
+    let test = made.get(header.exit.args.first().filter(|_| stays)?)?;
+    let (Op::Compare(cond @ (Cond::Below | Cond::Lt)), &[i, end]) = (test.op, &test.args[..]) else {
+        return None;
+    };
+    let counter = header.params.iter().position(|&param| param == i).filter(|_| is_fixed(&end))?;
+    // What a 64-bit sum adds to the counter.
+    let added = |sum: &Inst| match (sum.op, &sum.args[..]) {
+        (Op::Int(IntOp::Add, ty) | Op::Checked(IntOp::Add, ty), &[a, b]) if ty.bytes() == 8 => {
+            Some(if a == i { b } else { a }).filter(|other| (a == i || b == i) && is_fixed(other))
+        }
+        _ => None,
+    };
+    let steps_by_one =
+        |edge: &Edge| made.get(&edge.args[counter]).and_then(|sum| function.bits(added(sum)?)) == Some(1);
+    let edges = || cycle.blocks.iter().flat_map(|&block| &function[block].exit.edges);
+    let exits = edges().filter(|edge| !cycle.blocks.contains(&edge.to)).count();
+    // A loop with other ways out is seldom long, or is bound by something else.
+    if exits > 1 || !edges().filter(|edge| edge.to == cycle.header).all(steps_by_one) {
+        return None;
+    }
+
+    let (mut limits, mut needless) = (Vec::new(), Vec::<&Inst>::new());
+    for check in cycle
+        .insts(function)
+        .filter(|inst| matches!(inst.op, Op::Check(_, Cond::Below)) && is_fixed(&inst.args[1]))
+    {
+        let sum =
+            made.get(&check.args[0]).copied().filter(|sum| sum.op != Op::Checked(IntOp::Add, Scalar::I64));
+        let offset = sum.and_then(added);
+        if cond == Cond::Below && (check.args[0] == i || offset.is_some()) {
+            limits.push((offset, check.args[1]));
+            needless.extend(sum.into_iter().chain([check]));
+        }
+    }
+    let settled = cycle.blocks.iter().flat_map(|&block| {
+        let checks = function[block].insts.iter().filter(|inst| inst.op.fault().is_some()).enumerate();
+        checks
+            .filter(|(_, check)| needless.iter().any(|&other| std::ptr::eq(other, *check)))
+            .map(move |(nth, _)| (block, nth))
+    });
+    Some(Counted { settled: settled.collect(), counter, cond, end, limits, cycle })
+}
+
+/// Leads the ways into a loop through a block that tests whether there is room for the twin's
+/// turns, and gives that block. For now both of its edges go to the loop.
+fn add_gate(function: &mut Function, counted: &Counted, incoming: &Incoming) -> Block {
+    let Counted { cycle, cond, .. } = counted;
+    let [before, gate] = [(); 2].map(|()| {
+        let params = function[cycle.header]
+            .params
+            .clone()
+            .iter()
+            .map(|&param| function.new_value(function.kind(param)))
+            .collect();
+        function.blocks.push(BlockData { params, ..BlockData::default() })
+    });
+    let mut end = counted.end;
+    for &(offset, length) in &counted.limits {
+        let room =
+            offset.map_or(length, |offset| saturating_sub(function, before, Cond::Below, length, offset));
+        let is_nearer = function.append(before, Op::Compare(Cond::Below), &[room, end], Kind::Int);
+        end = function.append(before, Op::Select, &[is_nearer, room, end], Kind::Int);
+    }
+    let spare = function.int(TURNS - 1);
+    let end = saturating_sub(function, before, *cond, end, spare);
+    function[before].exit = Exit::jump(gate, &function[before].params);
+
+    let has_room =
+        function.append(gate, Op::Compare(*cond), &[function[gate].params[counted.counter], end], Kind::Int);
+    let edge = Edge { to: cycle.header, args: function[gate].params.clone() };
+    function[gate].exit = Exit {
+        kind: ExitKind::Branch,
+        args: Values::from_slice(&[has_room]),
+        edges: [edge.clone(), edge].into(),
+    };
+    for &(from, at) in incoming[cycle.header].iter().filter(|edge| !cycle.blocks.contains(&edge.0)) {
+        function[from].exit.edges[at].to = before;
+    }
+    gate
+}
+
+/// `a - b`, or the least number in the order of `less` if that would wrap. `b` is not negative.
+fn saturating_sub(function: &mut Function, block: Block, less: Cond, a: Value, b: Value) -> Value {
+    let least = function.int(if less == Cond::Lt { i64::MIN as u64 } else { 0 });
+    let difference = function.append(block, Op::Int(IntOp::Sub, Scalar::U64), &[a, b], Kind::Int);
+    let wrapped = function.append(block, Op::Compare(less), &[a, difference], Kind::Int);
+    function.append(block, Op::Select, &[wrapped, least, difference], Kind::Int)
+}
+
+/// Takes from one turn of the twin the tests that its gate has made.
+fn trim(function: &mut Function, counted: &Counted, copies: &FxHashMap<Block, Block>, polls: bool) {
+    function[copies[&counted.cycle.header]].exit.args[0] = function.int(1);
+    for &block in &counted.cycle.blocks {
+        let mut checks = 0..;
+        function[copies[&block]].insts.retain_mut(|inst| {
+            let nth = inst.op.fault().and_then(|_| checks.next());
+            match inst.op {
+                _ if !nth.is_some_and(|nth| counted.settled.contains(&(block, nth))) => {
+                    polls || inst.op != Op::Poll
+                }
+                Op::Checked(op, ty) => {
+                    (inst.op, inst.site) = (Op::Int(op, ty), None);
+                    true
+                }
+                _ => false,
+            }
+        });
+    }
+}
