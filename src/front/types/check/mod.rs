@@ -14,6 +14,7 @@ mod exhaustive;
 mod expr;
 mod finish;
 mod infer;
+mod literal_pattern;
 mod loops;
 mod method;
 mod operator;
