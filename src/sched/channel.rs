@@ -88,7 +88,7 @@ enum Use {
     /// A send that is willing to wait.
     Send,
     Receive,
-    /// A change in the number of senders.
+    /// A change in the number of ends.
     Count,
     Examine,
 }
@@ -120,6 +120,20 @@ impl State {
 
     fn ending(&self) -> u64 {
         if self.broken { Parcel::BROKEN } else { Parcel::ENDED }
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, parcel: Parcel) {
+        // SAFETY: callers have made room, and the parcel is full.
+        unsafe { self.ring.push(parcel.message()) };
+        parcel.set(Parcel::EMPTY);
+    }
+
+    #[inline(always)]
+    fn dequeue(&mut self, parcel: Parcel) {
+        // SAFETY: callers have seen a message, and the parcel suits the channel.
+        unsafe { self.ring.pop(parcel.message()) };
+        parcel.set(Parcel::FULL);
     }
 
     #[inline(always)]
@@ -181,13 +195,12 @@ impl Watched for Ref<Channel> {
 
 impl Worker {
     /// Makes a channel with one sender and one receiver, for messages of `bytes` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn open_channel(&mut self, capacity: usize, bytes: usize) -> Ref<Channel> {
         let channel = self.spare_channels.take(&self.shared.channels);
         let mut state = channel.0.lock(self.access);
         state.capacity = u32::try_from(capacity).unwrap_or(u32::MAX);
-        let capacity = state.capacity;
-        state.ring.open(bytes.div_ceil(size_of::<Word>()) as u32, capacity);
+        state.ring = Ring::new(bytes.div_ceil(size_of::<Word>()) as u32, state.capacity);
         (state.senders, state.receivers, state.refusing, state.broken) = (1, 1, false, false);
         state.id = self.new_channel_id();
         self.counts.open_channels += 1;
@@ -218,12 +231,37 @@ impl Worker {
         }
     }
 
+    #[inline(always)]
+    fn trace(&self, kind: &'static str, thread: Ref<Thread>, chan: u64) {
+        #[cold]
+        fn emit(kind: &'static str, thread: Ref<Thread>, chan: u64) {
+            tracing::trace!(target: "kola", kind, thread = thread.id(), chan);
+        }
+        if self.observed {
+            emit(kind, thread, chan);
+        }
+    }
+
     /// Sends the message in `parcel`, which is left `EMPTY`, `REFUSED`, or `FULL` if the wait was cut short.
     #[inline(always)]
     pub fn send(&mut self, channel: Ref<Channel>, parcel: Parcel, patience: Patience) -> Step {
         if patience.what.cancellable && self.is_cancelled() {
             return self.vain_step();
         }
+        // The commonest case calls nothing, and so saves no registers.
+        if self.is_unhindered() {
+            let mut state = channel.0.lock(Access::Sole);
+            if state.waiters.is_none() && state.ring.has_room() && !state.refusing && state.watches.is_none()
+            {
+                state.enqueue(parcel);
+                return self.step();
+            }
+        }
+        self.send_otherwise(channel, parcel, patience)
+    }
+
+    #[inline(never)]
+    fn send_otherwise(&mut self, channel: Ref<Channel>, parcel: Parcel, patience: Patience) -> Step {
         let mut state = self.lock_channel(&channel, if patience.ms == 0 { Use::Examine } else { Use::Send });
         if state.refusing {
             parcel.set(Parcel::REFUSED);
@@ -238,8 +276,8 @@ impl Worker {
             unsafe { state.ring.copy(parcel.message(), theirs.message()) };
             theirs.set(Parcel::FULL);
             parcel.set(Parcel::EMPTY);
-            event!(self, "send", thread = self.current.id(), chan = state.id);
-            event!(self, "recv", thread = receiver.id(), chan = state.id);
+            self.trace("send", self.current, state.id);
+            self.trace("recv", receiver, state.id);
             drop(state);
             self.make_ready(receiver, Reason::Handoff);
             return self.step();
@@ -251,28 +289,13 @@ impl Worker {
             let capacity = state.capacity;
             self.growth += state.ring.grow(capacity) as isize;
         }
-        self.enqueue(&mut state, self.current, parcel);
+        state.enqueue(parcel);
+        self.trace("send", self.current, state.id);
         if state.watches.is_some() && state.ring.len() == 1 {
             self.raise_watches(&state);
         }
         drop(state);
         self.step()
-    }
-
-    #[inline(always)]
-    fn enqueue(&self, state: &mut State, sender: Ref<Thread>, parcel: Parcel) {
-        // SAFETY: callers have made room, and the parcel is full.
-        unsafe { state.ring.push(parcel.message()) };
-        parcel.set(Parcel::EMPTY);
-        event!(self, "send", thread = sender.id(), chan = state.id);
-    }
-
-    #[inline(always)]
-    fn dequeue(&self, state: &mut State, parcel: Parcel) {
-        // SAFETY: callers have seen a message, and the parcel suits the channel.
-        unsafe { state.ring.pop(parcel.message()) };
-        parcel.set(Parcel::FULL);
-        event!(self, "recv", thread = self.current.id(), chan = state.id);
     }
 
     /// Receives into `parcel`, which is left `FULL`, `ENDED`, `BROKEN`, or `EMPTY` if the wait was cut short.
@@ -281,6 +304,18 @@ impl Worker {
         if patience.what.cancellable && self.is_cancelled() {
             return self.vain_step();
         }
+        if self.is_unhindered() {
+            let mut state = channel.0.lock(Access::Sole);
+            if state.ring.len() > 0 && state.waiters.is_none() {
+                state.dequeue(parcel);
+                return self.step();
+            }
+        }
+        self.receive_otherwise(channel, parcel, patience)
+    }
+
+    #[inline(never)]
+    fn receive_otherwise(&mut self, channel: Ref<Channel>, parcel: Parcel, patience: Patience) -> Step {
         let mut state =
             self.lock_channel(&channel, if patience.ms == 0 { Use::Examine } else { Use::Receive });
         if state.ring.len() == 0 {
@@ -291,9 +326,11 @@ impl Worker {
             drop(state);
             return self.step();
         }
-        self.dequeue(&mut state, parcel);
+        state.dequeue(parcel);
+        self.trace("recv", self.current, state.id);
         if let Some(sender) = state.claim_waiter(self.access) {
-            self.enqueue(&mut state, sender, sender.wait.parcel.get());
+            state.enqueue(sender.wait.parcel.get());
+            self.trace("send", sender, state.id);
             drop(state);
             self.make_ready(sender, Reason::Handoff);
         }
@@ -336,7 +373,7 @@ impl Worker {
     }
 
     /// Ends every wait, leaving `verdict` in its parcel.
-    #[inline]
+    #[inline(always)]
     fn dismiss_waiters(&mut self, state: &mut State, verdict: u64) {
         while let Some(waiter) = state.claim_waiter(self.access) {
             waiter.wait.parcel.get().set(verdict);
@@ -351,12 +388,12 @@ impl Worker {
 
     /// Gives the number that tells the new receiver from the others. The first one's is 0.
     pub fn add_receiver(&mut self, channel: Ref<Channel>) -> u64 {
-        self.lock_channel(&channel, Use::Examine).receivers += 1;
+        self.lock_channel(&channel, Use::Count).receivers += 1;
         self.new_channel_id() + 1
     }
 
     /// Closes a sender, which is `lost` if its thread was stopped.
-    #[inline]
+    #[inline(always)]
     pub fn close_sender(&mut self, channel: Ref<Channel>, lost: bool) {
         let mut state = self.lock_channel(&channel, if lost { Use::Examine } else { Use::Count });
         event!(self, "close", thread = self.current.id(), chan = state.id, end = "tx");
@@ -374,10 +411,11 @@ impl Worker {
 
     /// Closes the receiver numbered `end`, and gives 0. But if it is the last and must `keep` the queued messages, this
     /// only refuses further sends and gives their number; [`Worker::take_leftover`] then fetches them.
-    #[inline]
+    #[inline(always)]
     pub fn close_receiver(&mut self, channel: Ref<Channel>, end: u64, keep: bool) -> usize {
-        let mut state = self.lock_channel(&channel, Use::Examine);
+        let mut state = self.lock_channel(&channel, Use::Count);
         if state.receivers == 1 {
+            self.touch(Object::Chan(state.id), true);
             state.refusing = true;
             self.dismiss_waiters(&mut state, Parcel::REFUSED);
             if keep && state.ring.len() > 0 {
@@ -397,14 +435,17 @@ impl Worker {
     pub fn take_leftover(&mut self, channel: Ref<Channel>, parcel: Parcel) {
         let mut state = self.lock_channel(&channel, Use::Examine);
         if state.ring.len() > 0 {
-            self.dequeue(&mut state, parcel);
+            state.dequeue(parcel);
+            self.trace("recv", self.current, state.id);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn free_if_unused(&mut self, channel: Ref<Channel>, mut state: Guard<'_, State>) {
         if state.senders == 0 && state.receivers == 0 {
-            state.watches = None;
+            if state.watches.is_some() {
+                state.watches = None;
+            }
             self.growth -= (state.ring.close() + size_of::<Channel>()) as isize;
             self.counts.open_channels -= 1;
             drop(state);

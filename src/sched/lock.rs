@@ -27,16 +27,21 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 impl<T> Lock<T> {
     #[inline(always)]
     pub fn lock(&self, access: Access) -> Guard<'_, T> {
-        if access == Access::Shared && self.held.swap(true, Acquire) {
+        if access == Access::Shared && !self.try_acquire() {
             self.contend();
         }
         Guard(self)
     }
 
+    #[inline(always)]
+    fn try_acquire(&self) -> bool {
+        self.held.compare_exchange(false, true, Acquire, Relaxed).is_ok()
+    }
+
     #[cold]
     fn contend(&self) {
         let backoff = Backoff::new();
-        while self.held.load(Relaxed) || self.held.swap(true, Acquire) {
+        while self.held.load(Relaxed) || !self.try_acquire() {
             backoff.snooze();
         }
     }

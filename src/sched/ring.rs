@@ -7,9 +7,6 @@ use std::ptr;
 /// Messages are copied in whole words, padding included.
 pub type Word = MaybeUninit<u64>;
 
-/// Enough for one `String`, so that a reply channel allocates nothing.
-const INLINE_WORDS: usize = 3;
-
 /// Short messages are the common ones, and a call to `memcpy` would double their cost. Their words were just written
 /// one by one, and a wider load would stall on them.
 ///
@@ -17,17 +14,16 @@ const INLINE_WORDS: usize = 3;
 /// Both point to `count` words, apart from each other.
 #[inline(always)]
 pub unsafe fn copy_words(from: *const Word, to: *mut Word, count: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's promise. The reads are volatile only so that the loop stays as it is.
     unsafe {
-        match count {
-            1 => to.write(from.read()),
-            0..=16 => (0..count).for_each(|index| to.add(index).write(from.add(index).read_volatile())),
-            _ => ptr::copy_nonoverlapping(from, to, count),
+        if count == 1 {
+            return to.write(from.read());
         }
+        (0..count).for_each(|index| to.add(index).write(from.add(index).read_volatile()));
     }
 }
 
-/// A ring must not move once it is open.
+/// It has no memory until a message is queued, so a channel whose receiver is always waiting needs none.
 pub struct Ring {
     slots: *mut Word,
     words: u32,
@@ -35,7 +31,6 @@ pub struct Ring {
     len: u32,
     /// How many messages `slots` holds.
     room: u32,
-    inline: [Word; INLINE_WORDS],
 }
 
 // SAFETY: the ring owns its slots, and what passes through a channel may cross threads.
@@ -43,24 +38,15 @@ unsafe impl Send for Ring {}
 
 impl Default for Ring {
     fn default() -> Ring {
-        Ring {
-            slots: ptr::null_mut(),
-            words: 0,
-            head: 0,
-            len: 0,
-            room: 0,
-            inline: [Word::uninit(); INLINE_WORDS],
-        }
+        Ring::new(0, 0)
     }
 }
 
 impl Ring {
-    /// Readies an empty ring for up to `capacity` messages of `words` words.
+    /// A ring for up to `capacity` messages of `words` words.
     #[inline]
-    pub fn open(&mut self, words: u32, capacity: u32) {
-        let fitting = [u32::MAX, 3, 1, 1].get(words as usize).copied().unwrap_or(0);
-        (self.words, self.head, self.room) = (words, 0, fitting.min(capacity));
-        self.slots = self.inline.as_mut_ptr();
+    pub fn new(words: u32, capacity: u32) -> Ring {
+        Ring { slots: ptr::null_mut(), words, head: 0, len: 0, room: if words == 0 { capacity } else { 0 } }
     }
 
     #[inline(always)]
@@ -139,8 +125,8 @@ impl Ring {
     #[inline]
     pub fn close(&mut self) -> usize {
         self.len = 0;
-        let slots = std::mem::replace(&mut self.slots, self.inline.as_mut_ptr());
-        if slots == self.slots || slots.is_null() {
+        let slots = std::mem::replace(&mut self.slots, ptr::null_mut());
+        if slots.is_null() {
             return 0;
         }
         let layout = self.layout(self.room);

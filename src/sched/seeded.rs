@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 use super::pulse::TICK;
 use super::slab::Ref;
 use super::thread::Thread;
-use super::worker::{Halt, Runnable, Worker};
+use super::worker::{Halt, QUICK_TURNS, Runnable, Worker};
 use crate::world::{NEVER, Pick, Turn};
 
 /// The longest streak, in switch points.
@@ -30,8 +30,6 @@ pub struct Seeded {
     /// Threads that run before the others, in this order: their deadlines have passed, or their host has crashed.
     urgent: VecDeque<Ref<Thread>>,
     urgent_in_a_row: u32,
-    /// The tick is no switch point, so the thread that it stopped goes on.
-    pub preempted: Option<Ref<Thread>>,
     /// Whether the last thread to run yielded, and so is last in `runnable`, and whether it had polled in vain.
     yielded: Option<(u64, bool)>,
     /// The threads that have polled in vain since anything else happened.
@@ -52,8 +50,10 @@ impl Seeded {
     }
 
     #[inline]
-    pub fn push(&mut self, thread: Ref<Thread>) {
-        self.runnable.push(thread);
+    pub fn extend(&mut self, thread: Option<Ref<Thread>>) {
+        if let Some(thread) = thread {
+            self.runnable.push(thread);
+        }
     }
 
     pub fn yielded(&mut self, thread: Ref<Thread>, vain: bool) {
@@ -89,31 +89,33 @@ impl Worker {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_seeded(&mut self) -> Result<Ref<Thread>, Halt> {
-        if self.streak > 0 && !self.preempt.load(Relaxed) {
-            let seeded = self.seeded();
-            if seeded.yielded.is_none()
-                && seeded.preempted.is_none()
-                && seeded.urgent.is_empty()
-                && let Some(thread) = seeded.runnable.pop()
-            {
-                return Ok(thread);
-            }
-        }
-        self.choose()
+        let handoff = self.handoff.take();
+        let undisturbed = self.streak > 0 && self.preempted.is_none() && !self.preempt.load(Relaxed);
+        let seeded = self.seeded();
+        seeded.extend(handoff);
+        let streaking = undisturbed && seeded.yielded.is_none() && seeded.urgent.is_empty();
+        let thread = match streaking.then(|| seeded.runnable.pop()).flatten() {
+            Some(thread) => thread,
+            None => self.choose()?,
+        };
+        self.quick_turns = if self.seeded().urgent.is_empty() { QUICK_TURNS } else { 0 };
+        Ok(thread)
     }
 
     #[inline(never)]
     fn choose(&mut self) -> Result<Ref<Thread>, Halt> {
         self.seeded().between_steps = true;
         self.heed_tick()?;
-        let seeded = self.seeded();
-        let thread = match seeded.preempted.take() {
+        // The tick is no switch point, so the thread that it stopped goes on.
+        let thread = match self.preempted.take() {
             Some(thread) => thread,
             None => {
+                let streaking = self.streak > 0;
+                let seeded = self.seeded();
                 seeded.switches_left = seeded.switches_left.checked_sub(1).ok_or(Halt::OutOfSwitches)?;
-                if seeded.yielded.is_none() {
+                if seeded.yielded.is_none() && !streaking {
                     seeded.forget_polls();
                 }
                 self.await_turn()?
@@ -169,11 +171,18 @@ impl Worker {
         let now = self.recent_time();
         while self.seeded().urgent.is_empty() {
             let before = self.seeded().runnable.len();
-            if !self.fire_timer(0, now) {
+            if !self.fire_timers_of(
+                0,
+                now,
+                if self.world().is_simulated() { 1 } else { DEADLINES_IN_A_ROW as usize },
+            ) {
                 return;
             }
+            let simulated = self.world().is_simulated();
             let seeded = self.seeded();
-            seeded.runnable[before..].sort_unstable_by_key(|thread| thread.id());
+            if simulated {
+                seeded.runnable[before..].sort_unstable_by_key(|thread| thread.id());
+            }
             seeded.urgent.extend(seeded.runnable.drain(before..));
             seeded.forget_polls();
         }
@@ -298,7 +307,9 @@ impl Worker {
 
     /// Has the threads that were just stopped unwound before any other runs.
     pub(super) fn hasten_stopped(&mut self) {
+        let handoff = self.handoff.take();
         let seeded = self.seeded();
+        seeded.extend(handoff);
         seeded.forget_polls();
         let stopped = seeded.runnable.extract_if(.., |thread| thread.is_stopped());
         stopped.for_each(|thread| seeded.urgent.push_front(thread));

@@ -14,7 +14,7 @@ use super::lock::unpoisoned;
 const BATCH: usize = 256;
 
 /// Chunks double up to this size, so that a short test pays for little and a million threads for few calls.
-const LARGEST_CHUNK: usize = 64 * 1024;
+const LARGEST_CHUNK: usize = 2 << 20;
 
 const CACHE_LINE: usize = 64;
 

@@ -11,7 +11,7 @@ use super::worker::{Reason, Worker, event};
 use crate::world::{NEVER, Object};
 
 /// Sizes go up in these steps as far as `FINE_SIZES`, and double from there.
-const SIZE_STEP: usize = 16;
+const SIZE_STEP: usize = 8;
 const FINE_SIZES: usize = 1024;
 
 /// How a thread has ended.
@@ -114,6 +114,17 @@ impl Ref<Thread> {
     pub fn body(self) -> NonNull<u8> {
         // SAFETY: the thread's stride reaches at least this far.
         unsafe { NonNull::new_unchecked(self.as_ptr().add(1).cast()) }
+    }
+
+    /// Starts fetching what a wake-up touches: the wait, and the start of the body.
+    #[inline(always)]
+    pub(super) fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        for line in 0..4 {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 has the instruction, and it never faults.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>((&raw const self.id).wrapping_byte_add(64 * line).cast()) }
+        }
     }
 
     #[inline(always)]

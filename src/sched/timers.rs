@@ -4,10 +4,11 @@
 //! no later than it needs. An entry is checked against its thread when it reaches the front, and all are when their number
 //! has doubled.
 
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
+
+use smallvec::SmallVec;
 
 use super::lock::{Access, Lock};
 use super::scope::Block;
@@ -16,6 +17,12 @@ use super::sync::AtomicU64;
 use super::thread::Thread;
 use super::worker::Worker;
 use crate::world::{NEVER, Time};
+
+/// The span of a bucket. With 100,000 sleepers, a binary heap spent a third of the run on its cache misses.
+const BUCKET: Time = 1 << 17;
+
+/// How far ahead of the timer being fired its threads are fetched from memory.
+const LOOK_AHEAD: usize = 8;
 
 /// Fewer entries than this are not worth sifting.
 const FEW: usize = 64;
@@ -57,57 +64,75 @@ impl Entry {
     }
 }
 
-/// The earliest is the greatest.
-impl Ord for Entry {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        let key = |entry: &Entry| u128::from(entry.due) << 64 | u128::from(entry.thread);
-        key(other).cmp(&key(self))
-    }
+/// The entries due within one short span of time, which are put in order only when it is the earliest.
+#[derive(Default)]
+struct Bucket {
+    /// Once sorted, the earliest is last.
+    entries: SmallVec<[Entry; 1]>,
+    sorted: bool,
 }
-
-impl PartialOrd for Entry {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Entry {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Entry {}
 
 #[derive(Default)]
 struct Entries {
-    heap: BinaryHeap<Entry>,
+    buckets: BTreeMap<Time, Bucket>,
+    len: usize,
     live_at_last_sift: usize,
 }
 
 impl Entries {
+    #[inline]
+    fn push(&mut self, entry: Entry) {
+        let bucket = self.buckets.entry(entry.due / BUCKET).or_default();
+        bucket.entries.push(entry);
+        bucket.sorted = false;
+        self.len += 1;
+    }
+
     #[cold]
     fn sift(&mut self, access: Access) {
-        let mut entries = std::mem::take(&mut self.heap).into_vec();
-        entries.retain_mut(|entry| entry.verify(None, access).map(|due| entry.due = due).is_some());
-        entries.shrink_to(2 * entries.len() + FEW);
-        self.live_at_last_sift = entries.len();
-        self.heap = entries.into();
+        let Entries { buckets, .. } = std::mem::take(self);
+        for entry in buckets.into_values().flat_map(|bucket| bucket.entries) {
+            if let Some(due) = entry.verify(None, access) {
+                self.push(Entry { due, ..entry });
+            }
+        }
+        self.live_at_last_sift = self.len;
+    }
+
+    /// No entry is due before this.
+    fn earliest(&self) -> Time {
+        self.buckets.first_key_value().map_or(NEVER, |(&index, bucket)| match bucket.entries.last() {
+            Some(entry) if bucket.sorted => entry.due,
+            _ => index * BUCKET,
+        })
     }
 
     /// The first entry that is really due by `limit`. With `fire`, it is removed and its wait is claimed.
     #[inline]
     fn front(&mut self, limit: Time, fire: bool, access: Access) -> Option<Entry> {
         loop {
-            let mut front = self.heap.peek_mut().filter(|front| front.due <= limit)?;
-            match front.verify(fire.then_some(limit), access) {
-                Some(due) if due == front.due => {
-                    return Some(if fire { PeekMut::pop(front) } else { *front });
-                }
-                Some(due) => front.due = due,
-                None => drop(PeekMut::pop(front)),
+            let mut first = self.buckets.first_entry().filter(|first| *first.key() <= limit / BUCKET)?;
+            let Bucket { entries, sorted } = first.get_mut();
+            if !std::mem::replace(sorted, true) {
+                entries.sort_by_key(|entry| Reverse((entry.due, entry.thread)));
+            }
+            let entry = *entries.last().filter(|entry| entry.due <= limit)?;
+            if let Some(&Entry { target: Target::Thread(soon), .. }) = entries.iter().nth_back(LOOK_AHEAD) {
+                soon.prefetch();
+            }
+            let due = entry.verify(fire.then_some(limit), access);
+            if due == Some(entry.due) && !fire {
+                return Some(entry);
+            }
+            entries.pop();
+            self.len -= 1;
+            if entries.is_empty() {
+                first.remove();
+            }
+            match due {
+                Some(due) if due == entry.due => return Some(entry),
+                Some(due) => self.push(Entry { due, ..entry }),
+                None => {}
             }
         }
     }
@@ -135,7 +160,7 @@ impl Timers {
     fn change<T>(&self, access: Access, change: impl FnOnce(&mut Entries) -> T) -> T {
         let mut entries = self.entries.lock(access);
         let result = change(&mut entries);
-        self.earliest.store(entries.heap.peek().map_or(NEVER, |front| front.due), Relaxed);
+        self.earliest.store(entries.earliest(), Relaxed);
         result
     }
 }
@@ -150,29 +175,36 @@ impl Worker {
     }
 
     fn arm(&mut self, target: Target, due: Time) {
-        let entry = Entry { due, thread: self.current.id(), target };
-        self.shared.timers[self.index].change(self.access, |entries| {
-            if entries.heap.len() >= 2 * entries.live_at_last_sift + FEW {
-                entries.sift(self.access);
-            }
-            entries.heap.push(entry);
-        });
+        let timers = &self.shared.timers[self.index];
+        let mut entries = timers.entries.lock(self.access);
+        if entries.len >= 2 * entries.live_at_last_sift + FEW {
+            entries.sift(self.access);
+        }
+        entries.push(Entry { due, thread: self.current.id(), target });
+        timers.earliest.store(timers.earliest().min(due), Relaxed);
     }
 
-    /// Fires the first of one worker's timers, if it is due by `now`.
-    pub(super) fn fire_timer(&mut self, worker: usize, now: Time) -> bool {
+    /// Fires up to `most` of one worker's timers that are due by `now`, in order, and tells whether there were any.
+    pub(super) fn fire_timers_of(&mut self, worker: usize, now: Time, most: usize) -> bool {
         let timers = &self.shared.timers[worker];
         if timers.earliest() > now {
             return false;
         }
-        let Some(entry) = timers.change(self.access, |entries| entries.front(now, true, self.access)) else {
-            return false;
-        };
-        match entry.target {
-            Target::Thread(thread) => self.timed_out(thread),
-            Target::Block(block) => self.cancel_block(block, None),
+        let mut due = SmallVec::<[Target; 64]>::new();
+        timers.change(self.access, |entries| {
+            due.extend(
+                std::iter::from_fn(|| entries.front(now, true, self.access))
+                    .take(most)
+                    .map(|entry| entry.target),
+            );
+        });
+        for &target in &due {
+            match target {
+                Target::Thread(thread) => self.timed_out(thread),
+                Target::Block(block) => self.cancel_block(block, None),
+            }
         }
-        true
+        !due.is_empty()
     }
 
     /// The earliest deadline that still matters on any worker, and the id of the thread that set it.
@@ -186,6 +218,6 @@ impl Worker {
 
     /// How many timers the workers store, live or not.
     pub fn stored_timers(&self) -> usize {
-        self.shared.timers.iter().map(|timers| timers.entries.lock(self.access).heap.len()).sum()
+        self.shared.timers.iter().map(|timers| timers.entries.lock(self.access).len).sum()
     }
 }

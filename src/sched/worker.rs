@@ -19,6 +19,9 @@ use super::thread::Thread;
 use super::timers::Timers;
 use crate::world::{Interrupt, Object, Time, World};
 
+/// A chain of hand-offs is cut after this many, so that a chatty pair cannot starve the rest.
+pub(super) const QUICK_TURNS: i32 = 128;
+
 /// How the next thread is chosen.
 #[derive(Clone, Copy, Debug)]
 pub enum Order {
@@ -53,6 +56,7 @@ pub enum Halt {
 /// What the running thread must do after an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
+#[repr(u64)]
 pub enum Step {
     Go,
     /// Stop, so that its worker can call [`Worker::yielded`].
@@ -202,6 +206,7 @@ impl Drop for Scheduler {
 }
 
 /// The threads that are ready to run.
+#[repr(u8)]
 pub(super) enum Runnable {
     Pool(Queues),
     Seeded(Seeded),
@@ -237,6 +242,13 @@ impl Ids {
 /// One OS thread's handle on the scheduler. Its operations act for the thread that it last gave out.
 pub struct Worker {
     pub(super) current: Ref<Thread>,
+    /// The thread that the running one last handed something to, which runs next. While other workers are awake it is
+    /// kept where they can steal it instead.
+    pub(super) handoff: Option<Ref<Thread>>,
+    /// How many more switches may follow hand-offs without a look at anything else.
+    pub(super) quick_turns: i32,
+    /// The thread that a tick has just stopped.
+    pub(super) preempted: Option<Ref<Thread>>,
     pub(super) access: Access,
     /// A guide or a tracing subscriber is listening.
     pub(super) observed: bool,
@@ -265,6 +277,9 @@ impl Worker {
     fn new(shared: Arc<Scheduler>, index: usize, runnable: Runnable, nobody: Ref<Thread>) -> Worker {
         Worker {
             current: nobody,
+            handoff: None,
+            quick_turns: 0,
+            preempted: None,
             access: if index == 0 { Access::Sole } else { Access::Shared },
             observed: shared.world.is_guided() || tracing::enabled!(target: "kola", tracing::Level::TRACE),
             vain: false,
@@ -349,12 +364,16 @@ impl Worker {
     }
 
     /// Waits for a thread to run, and makes it the current one.
-    #[inline]
+    #[inline(always)]
     #[allow(clippy::should_implement_trait)]
     pub fn next(&mut self) -> Result<Ref<Thread>, Halt> {
-        let thread = match self.runnable {
-            Runnable::Pool(_) => self.next_in_pool()?,
-            Runnable::Seeded(_) => self.next_seeded()?,
+        self.quick_turns -= 1;
+        let thread = match self.handoff {
+            Some(thread) if self.quick_turns >= 0 && self.streak > 0 => {
+                self.handoff = None;
+                thread
+            }
+            _ => self.consult_order()?,
         };
         self.current = thread;
         self.counts.switches += 1;
@@ -362,21 +381,30 @@ impl Worker {
         Ok(thread)
     }
 
+    #[inline(never)]
+    fn consult_order(&mut self) -> Result<Ref<Thread>, Halt> {
+        match self.runnable {
+            Runnable::Pool(_) => self.next_in_pool(),
+            Runnable::Seeded(_) => self.next_seeded(),
+        }
+    }
+
     /// The current thread has stopped after a [`Step::Yield`].
     pub fn yielded(&mut self) {
         let vain = std::mem::take(&mut self.vain);
         match &mut self.runnable {
             Runnable::Pool(_) => self.yield_in_pool(),
-            Runnable::Seeded(seeded) => seeded.yielded(self.current, vain),
+            Runnable::Seeded(seeded) => {
+                seeded.extend(self.handoff.take());
+                seeded.yielded(self.current, vain);
+            }
         }
     }
 
     /// The current thread has stopped for its [interrupter](Worker::set_interrupter).
     pub fn preempted(&mut self) {
-        match &mut self.runnable {
-            Runnable::Pool(queues) => queues.preempted = Some(self.current),
-            Runnable::Seeded(seeded) => seeded.preempted = Some(self.current),
-        }
+        self.quick_turns = 0;
+        self.preempted = Some(self.current);
     }
 
     /// Marks the end of an operation after which another thread may run, and tells whether the current one must yield.
@@ -406,12 +434,29 @@ impl Worker {
         if self.vain_poll() { Step::Yield } else { Step::Go }
     }
 
+    /// Whether operations need neither lock nor tell anyone.
+    #[inline(always)]
+    pub(super) fn is_unhindered(&self) -> bool {
+        self.access == Access::Sole && !self.observed
+    }
+
     #[inline(always)]
     pub(super) fn make_ready(&mut self, thread: Ref<Thread>, reason: Reason) {
+        if matches!(reason, Reason::Handoff | Reason::Call) && self.is_unhindered() && self.handoff.is_none()
+        {
+            self.handoff = Some(thread);
+        } else {
+            self.queue(thread, reason);
+        }
+    }
+
+    #[inline(never)]
+    fn queue(&mut self, thread: Ref<Thread>, reason: Reason) {
         match &mut self.runnable {
             Runnable::Pool(_) => self.push_in_pool(thread, reason),
             Runnable::Seeded(seeded) => {
-                seeded.push(thread);
+                seeded.extend(self.handoff.take());
+                seeded.extend(Some(thread));
                 if self.observed {
                     self.tell_guide_of(thread);
                 }

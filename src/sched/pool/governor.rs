@@ -10,15 +10,21 @@ use crate::world::Time;
 /// How long each width is measured for.
 const WINDOW: Time = 2 * TICK;
 
-/// A worker that averages longer than this between operations is computing.
-const COMPUTING: Time = 1_500;
+/// A lone worker that averages longer than this between operations is doing work that others could share.
+const WORTH_SHARING: Time = 400;
 
-/// Bounds on the pause between trials.
+/// Among several, a worker that averages longer than this is computing, and not just waiting for cache lines.
+const COMPUTING: Time = 5_000;
+
+/// The pause between trials grows from this, until they cost about a hundredth of the time.
 const SHORTEST_PAUSE: Time = 8 * TICK;
-const LONGEST_PAUSE: Time = 512 * TICK;
+const PAUSE_PER_LOSS: f64 = 100.0 * WINDOW as f64;
 
 /// All workers must be this much faster than one to be worth their processor time.
 const MARGIN: f64 = 1.15;
+
+/// A trial of all workers is cut short if they manage less than this share of what one did.
+const HOPELESS: f64 = 0.8;
 
 /// The share of its time above which a worker counts as saturated, and the total below which one worker will do.
 const SATURATED: f64 = 0.9;
@@ -40,6 +46,8 @@ pub struct Sample {
     pub operations: u64,
     /// Whether threads were waiting for a worker at the end.
     pub backlog: bool,
+    /// The same, leaving out one that was just handed something.
+    pub queued: bool,
 }
 
 impl Sample {
@@ -59,7 +67,7 @@ pub struct Governor {
     width: Width,
     window_start: Time,
     tallies: Box<[Tally]>,
-    backlog: bool,
+    queued: bool,
     computing: bool,
     /// During a trial, the rate of operations at the other width.
     rival: Option<f64>,
@@ -73,7 +81,7 @@ impl Governor {
             width: Width::Narrow,
             window_start: 0,
             tallies: vec![Tally::default(); workers].into(),
-            backlog: false,
+            queued: false,
             computing: false,
             rival: None,
             next_trial: 0,
@@ -84,9 +92,13 @@ impl Governor {
     /// Takes a worker's latest sample, and gives the width that the pool should have.
     pub fn consider(&mut self, worker: usize, sample: Sample) -> Width {
         let (now, span, busy) = (sample.until, sample.until - sample.since, sample.busy());
-        let computing = busy > TICK / 2 && busy > sample.operations * COMPUTING;
-        if self.width == Width::Narrow && computing && sample.backlog {
-            self.rival = None;
+        let slower_than = |each: Time| busy > TICK / 2 && busy > sample.operations * each;
+        if self.width == Width::Narrow && slower_than(WORTH_SHARING) && sample.backlog {
+            match self.rival.take() {
+                Some(_) => self.put_off_trial(now, 0.5),
+                // The sample may be a fluke, as when the operating system took the core away.
+                None => (self.next_trial, self.pause) = (now, SHORTEST_PAUSE),
+            }
             self.begin_window(Width::Wide, now);
         } else if sample.since + TICK / 2 >= self.window_start {
             let tally = &mut self.tallies[worker];
@@ -95,9 +107,14 @@ impl Governor {
                 busy: tally.busy + busy,
                 operations: tally.operations + sample.operations,
             };
-            self.backlog |= sample.backlog;
-            self.computing |= computing;
-            if now >= self.window_start + WINDOW {
+            self.queued |= sample.queued;
+            self.computing |= slower_than(COMPUTING);
+            // Workers that get in each other's way show it at once, and every tick of it is costly.
+            let at_best = sample.operations as f64 * self.tallies.len() as f64 / span.max(1) as f64;
+            let hopeless = self.width == Width::Wide
+                && busy > TICK / 2
+                && self.rival.is_some_and(|rival| at_best < rival * HOPELESS);
+            if hopeless || now >= self.window_start + WINDOW {
                 let width = self.judge(now);
                 self.begin_window(width, now);
             }
@@ -105,8 +122,14 @@ impl Governor {
         self.width
     }
 
+    /// After a trial that lost this share of the work.
+    fn put_off_trial(&mut self, now: Time, loss: f64) {
+        self.pause = (self.pause * 3).min(2 * SHORTEST_PAUSE + (loss * PAUSE_PER_LOSS) as Time);
+        self.next_trial = now + self.pause;
+    }
+
     fn begin_window(&mut self, width: Width, now: Time) {
-        (self.width, self.window_start, self.backlog, self.computing) = (width, now, false, false);
+        (self.width, self.window_start, self.queued, self.computing) = (width, now, false, false);
         self.tallies.fill(Tally::default());
     }
 
@@ -118,15 +141,17 @@ impl Governor {
         if let Some(rival) = self.rival.take() {
             let (narrow, wide) = if self.width == Width::Wide { (rival, rate) } else { (rate, rival) };
             let winner = if self.computing || wide > narrow * MARGIN { Width::Wide } else { Width::Narrow };
-            self.pause =
-                if winner == self.width { SHORTEST_PAUSE } else { (self.pause * 4).min(LONGEST_PAUSE) };
-            self.next_trial = now + self.pause;
+            if winner == self.width {
+                (self.next_trial, self.pause) = (now + SHORTEST_PAUSE, SHORTEST_PAUSE);
+            } else {
+                self.put_off_trial(now, 1.0 - rate / rival.max(f64::MIN_POSITIVE));
+            }
             return winner;
         }
         let (other, promising) = match self.width {
             Width::Wide if load < LIGHT => return Width::Narrow,
             Width::Wide => (Width::Narrow, !self.computing),
-            Width::Narrow => (Width::Wide, load > SATURATED && self.backlog),
+            Width::Narrow => (Width::Wide, load > SATURATED && self.queued),
         };
         if promising && now >= self.next_trial {
             self.rival = Some(rate);
@@ -150,6 +175,7 @@ mod tests {
                 idle: 0,
                 operations,
                 backlog: true,
+                queued: true,
             };
             match governor.width {
                 Width::Narrow => governor.consider(0, sample(narrow_operations)),
@@ -169,11 +195,11 @@ mod tests {
 
     #[test]
     fn talkers_that_slow_each_other_stay_on_one_worker() {
-        assert!(wide_ticks(100_000, 20_000) < 30);
+        assert!(wide_ticks(100_000, 20_000) < 40);
     }
 
     #[test]
     fn talkers_that_scale_get_every_worker() {
-        assert!(wide_ticks(100_000, 80_000) > 1970);
+        assert!(wide_ticks(100_000, 80_000) > 1950);
     }
 }

@@ -1,8 +1,8 @@
 //! The work-stealing pool.
 //!
 //! A worker looks for its next thread in this order: the one that the last handed something to; those woken, oldest
-//! first; those spawned, newest first; those preempted on any worker; other workers' queues. Every tick, and every few
-//! dozen switches, the later places get a turn.
+//! first; those spawned, newest first; those preempted on any worker; other workers' queues. Every tick, and every
+//! hundred switches or so, the later places get a turn.
 //!
 //! Threads that mostly talk to each other run fastest on one core, with no locks and no cache lines changing hands. So the
 //! pool is either *narrow*, with one worker awake, or *wide*, and the [governor] measures which is better.
@@ -24,11 +24,8 @@ use super::slab::Ref;
 use super::sync::deque::{self, Injector, Steal, Stealer};
 use super::sync::{AtomicPtr, Mutex};
 use super::thread::Thread;
-use super::worker::{Halt, Reason, Runnable, Worker, event};
+use super::worker::{Halt, QUICK_TURNS, Reason, Runnable, Worker, event};
 use crate::world::{NEVER, Time};
-
-/// One switch in this many passes over the hand-off slot, so that a chatty pair cannot starve the rest.
-const FAIRNESS: u64 = 64;
 
 /// How long a thief leaves a thread in a hand-off slot, in case its waker is about to wait. It is also the pause between
 /// searches, each of which costs the victims a cache miss.
@@ -41,6 +38,9 @@ const LONGEST_SEARCH: Time = 256_000;
 /// Threads that compute this long between operations repay waking a worker for each hand-off.
 const LONG_STEP: Time = 4_000;
 
+/// How many timers are fired under one hold of their lock.
+const TIMER_BATCH: usize = 64;
+
 type Slot = CachePadded<AtomicPtr<Thread>>;
 
 /// What other workers can take from one.
@@ -52,8 +52,10 @@ struct Victim {
 
 pub struct Pool {
     victims: Box<[Victim]>,
-    /// Preempted threads, and those of workers that retired.
+    /// Threads that were preempted.
     overflow: Injector<Ref<Thread>>,
+    /// The threads of workers that have retired.
+    orphans: Injector<Ref<Thread>>,
     roster: Roster,
     governor: Mutex<Governor>,
 }
@@ -63,13 +65,16 @@ pub struct Queues {
     handoff: Arc<Slot>,
     woken: deque::Worker<Ref<Thread>>,
     spawned: deque::Worker<Ref<Thread>>,
-    pub preempted: Option<Ref<Thread>>,
     /// Counted as searching in the roster.
     searching: bool,
     search_time: Time,
     long_steps: bool,
     /// Whose turn it is to be promoted: the oldest spawned thread's, or a preempted one's.
     spawned_first: bool,
+    /// It has run a preempted thread since the last tick.
+    fed_overflow: bool,
+    /// How many switches it had made when it last looked at the world.
+    polled_at: u64,
     sample: Sample,
     /// It has yet to be woken for the first time.
     dormant: bool,
@@ -81,11 +86,12 @@ impl Pool {
             handoff: Arc::default(),
             woken: deque::Worker::new_fifo(),
             spawned: deque::Worker::new_lifo(),
-            preempted: None,
             searching: false,
             search_time: SHORTEST_SEARCH,
             long_steps: false,
             spawned_first: false,
+            fed_overflow: false,
+            polled_at: 0,
             sample: Sample::default(),
             dormant: index > 0,
         });
@@ -100,6 +106,7 @@ impl Pool {
             Pool {
                 victims: victims.collect(),
                 overflow: Injector::new(),
+                orphans: Injector::new(),
                 roster: Roster::new(workers),
                 governor,
             },
@@ -110,6 +117,10 @@ impl Pool {
     /// Has all workers but one go to sleep at their next tick.
     pub fn narrow(&self) {
         self.roster.set_width(Width::Narrow);
+    }
+
+    fn is_empty(&self) -> bool {
+        self.overflow.is_empty() && self.orphans.is_empty()
     }
 
     pub fn dismiss(&self) {
@@ -123,36 +134,12 @@ fn stolen(mut steal: impl FnMut() -> Steal<Ref<Thread>>) -> Option<Ref<Thread>> 
 }
 
 impl Queues {
-    #[inline(always)]
-    fn swap_handoff(&self, thread: Option<Ref<Thread>>, access: Access) -> Option<Ref<Thread>> {
-        let new = thread.map_or(ptr::null_mut(), Ref::as_ptr);
-        let old = match access {
-            Access::Sole => {
-                let old = self.handoff.load(Relaxed);
-                self.handoff.store(new, Relaxed);
-                old
-            }
-            Access::Shared => self.handoff.swap(new, AcqRel),
-        };
-        // SAFETY: the slot holds a thread or null.
-        unsafe { Ref::from_ptr(old) }
-    }
-
-    fn flush_handoff(&self, access: Access) {
-        if let Some(thread) = self.swap_handoff(None, access) {
-            self.woken.push(thread);
-        }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.handoff.load(Relaxed).is_null() && self.woken.is_empty() && self.spawned.is_empty()
-    }
-
     /// Moves one thread that might otherwise wait for ever to the back of the woken.
     fn promote(&mut self, pool: &Pool, me: usize) {
+        let starved = !std::mem::take(&mut self.fed_overflow);
         self.spawned_first = !self.spawned_first;
         let spawned = || stolen(|| pool.victims[me].spawned.steal());
-        let preempted = || stolen(|| pool.overflow.steal());
+        let preempted = || if starved { stolen(|| pool.overflow.steal()) } else { None };
         let thread =
             if self.spawned_first { spawned().or_else(preempted) } else { preempted().or_else(spawned) };
         if let Some(thread) = thread {
@@ -179,24 +166,35 @@ impl Worker {
     }
 
     #[inline(always)]
+    fn swap_handoff(&mut self, thread: Option<Ref<Thread>>) -> Option<Ref<Thread>> {
+        if self.access == Access::Sole {
+            return std::mem::replace(&mut self.handoff, thread);
+        }
+        let slot = &self.queues().handoff;
+        if thread.is_none() && slot.load(Relaxed).is_null() {
+            return None;
+        }
+        // SAFETY: the slot holds a thread or null.
+        unsafe { Ref::from_ptr(slot.swap(thread.map_or(ptr::null_mut(), Ref::as_ptr), AcqRel)) }
+    }
+
+    fn flush_handoff(&mut self) {
+        if let Some(thread) = self.swap_handoff(None) {
+            self.queues().woken.push(thread);
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn push_in_pool(&mut self, thread: Ref<Thread>, reason: Reason) {
-        let access = self.access;
-        let queues = self.queues();
         match reason {
-            Reason::Spawned => queues.spawned.push(thread),
-            Reason::Woken => queues.woken.push(thread),
-            Reason::Handoff | Reason::Call => match queues.swap_handoff(Some(thread), access) {
-                Some(displaced) => return self.push_displaced(displaced),
-                None if reason == Reason::Call || !queues.long_steps => return,
+            Reason::Spawned => self.queues().spawned.push(thread),
+            Reason::Woken => self.queues().woken.push(thread),
+            Reason::Handoff | Reason::Call => match self.swap_handoff(Some(thread)) {
+                Some(displaced) => self.queues().woken.push(displaced),
+                None if reason == Reason::Call || !self.queues().long_steps => return,
                 None => {}
             },
         }
-        self.offer_work();
-    }
-
-    #[inline(never)]
-    fn push_displaced(&mut self, thread: Ref<Thread>) {
-        self.queues().woken.push(thread);
         self.offer_work();
     }
 
@@ -216,78 +214,112 @@ impl Worker {
         }
     }
 
-    pub(super) fn has_backlog(&mut self) -> bool {
+    /// Whether threads are ready, besides one that was just handed something.
+    fn has_queued(&mut self) -> bool {
         let (pool, queues) = self.parts();
-        !queues.is_empty() || !pool.overflow.is_empty()
+        !(queues.woken.is_empty() && queues.spawned.is_empty() && pool.is_empty())
+    }
+
+    pub(super) fn has_backlog(&mut self) -> bool {
+        self.handoff.is_some() || !self.queues().handoff.load(Relaxed).is_null() || self.has_queued()
     }
 
     pub(super) fn yield_in_pool(&mut self) {
-        let (thread, me, access) = (self.current, self.index, self.access);
+        self.flush_handoff();
+        let (thread, me) = (self.current, self.index);
         let (pool, queues) = self.parts();
-        queues.flush_handoff(access);
         queues.promote(pool, me);
         queues.woken.push(thread);
     }
 
     #[inline(always)]
     pub(super) fn next_in_pool(&mut self) -> Result<Ref<Thread>, Halt> {
-        let access = self.access;
-        if !self.preempt.load(Relaxed) && !self.counts.switches.is_multiple_of(FAIRNESS) {
-            let queues = self.queues();
-            if queues.preempted.is_none()
-                && let Some(thread) = queues.swap_handoff(None, access).or_else(|| queues.woken.pop())
-            {
-                return Ok(thread);
-            }
+        if self.quick_turns >= 0
+            && let Some(thread) = self.pop_own()
+        {
+            return Ok(thread);
         }
         self.find_work()
+    }
+
+    #[inline(always)]
+    fn pop_own(&mut self) -> Option<Ref<Thread>> {
+        self.swap_handoff(None).or_else(|| {
+            let queues = self.queues();
+            queues.woken.pop().or_else(|| queues.spawned.pop())
+        })
     }
 
     #[inline(never)]
     fn find_work(&mut self) -> Result<Ref<Thread>, Halt> {
         if std::mem::take(&mut self.queues().dormant) {
             let me = self.index;
-            self.parts().0.roster.await_first_call(me);
+            self.parts().0.roster.await_call(me);
             self.wake_up();
         }
-        loop {
+        let thread = loop {
             if self.preempt.load(Relaxed) {
                 self.tick()?;
-            } else if let Some(thread) = self.queues().preempted.take() {
-                return Ok(thread);
+            } else if let Some(thread) = self.preempted.take().or_else(|| self.find_local()) {
+                break thread;
+            } else {
+                let idle_since = self.time();
+                let found = self.search(idle_since)?;
+                let now = self.time();
+                let sample = &mut self.queues().sample;
+                sample.idle += now - idle_since.max(sample.since);
+                if let Some(thread) = found {
+                    break thread;
+                }
             }
-            if let Some(thread) = self.find_local() {
-                self.stop_searching();
-                return Ok(thread);
-            }
-            let idle_since = self.time();
-            let found = self.search(idle_since)?;
-            let idle = self.time() - idle_since;
-            self.queues().sample.idle += idle;
-            if let Some(thread) = found {
-                self.stop_searching();
-                return Ok(thread);
-            }
-        }
+        };
+        self.stop_searching();
+        self.quick_turns = QUICK_TURNS;
+        Ok(thread)
     }
 
-    fn find_local(&mut self) -> Option<Ref<Thread>> {
-        let (access, fair) = (self.access, self.counts.switches.is_multiple_of(FAIRNESS));
+    /// Gives each queue a turn ahead of the hand-off slot.
+    pub(super) fn find_local(&mut self) -> Option<Ref<Thread>> {
+        self.flush_handoff();
         let (pool, queues) = self.parts();
-        if fair && let Some(thread) = queues.spawned.pop().inspect(|_| queues.flush_handoff(access)) {
-            return Some(thread);
+        while !pool.orphans.is_empty()
+            && let Some(thread) = stolen(|| pool.orphans.steal())
+        {
+            queues.woken.push(thread);
         }
-        if fair && !queues.woken.is_empty() {
-            queues.flush_handoff(access);
+        if let Some(thread) = queues.spawned.pop() {
+            queues.woken.push(thread);
         }
-        let own =
-            queues.swap_handoff(None, access).or_else(|| queues.woken.pop()).or_else(|| queues.spawned.pop());
-        own.or_else(|| stolen(|| pool.overflow.steal()))
+        queues.woken.pop().or_else(|| self.take_preempted())
+    }
+
+    /// A preempted thread will likely keep the worker until the next tick, so what the world has ready goes first.
+    fn take_preempted(&mut self) -> Option<Ref<Thread>> {
+        if self.parts().0.overflow.is_empty() {
+            return None;
+        }
+        self.glance_at_world();
+        let (pool, queues) = self.parts();
+        queues
+            .woken
+            .pop()
+            .or_else(|| stolen(|| pool.overflow.steal()).inspect(|_| queues.fed_overflow = true))
+    }
+
+    /// Polls without waiting, unless another worker polls or no thread has run since the last time.
+    fn glance_at_world(&mut self) {
+        let switches = self.counts.switches;
+        if self.world().is_awaited()
+            && !self.parts().0.roster.is_polled()
+            && std::mem::replace(&mut self.queues().polled_at, switches) != switches
+        {
+            self.poll_world(0);
+        }
     }
 
     /// Looks to the timers, the other workers and the world, and waits if they have nothing.
     fn search(&mut self, since: Time) -> Result<Option<Ref<Thread>>, Halt> {
-        self.fire_timers(since, 0);
+        self.fire_timers(since, if self.access == Access::Sole { 0 } else { TICK });
         if self.has_backlog() {
             return Ok(None);
         }
@@ -357,7 +389,7 @@ impl Worker {
             deadline < until || (last && deadline == NEVER && !shared.is_awaiting())
         };
         let notify = || shared.world.notify();
-        match pool.roster.rest(me, || !pool.overflow.is_empty(), needs_poller, notify, &shared.pulse) {
+        match pool.roster.rest(me, || !pool.is_empty(), needs_poller, notify, &shared.pulse) {
             Rest::Refused => {}
             Rest::Slept => self.wake_up(),
             Rest::Poll { last } => {
@@ -396,7 +428,7 @@ impl Worker {
     fn fire_timers(&mut self, now: Time, overdue: Time) {
         for worker in 0..self.shared.worker_count() {
             let limit = if worker == self.index { now } else { now.saturating_sub(overdue) };
-            while self.fire_timer(worker, limit) {}
+            while self.fire_timers_of(worker, limit, TIMER_BATCH) {}
         }
     }
 
@@ -410,24 +442,29 @@ impl Worker {
         let (shared, me, now) = (self.shared.clone(), self.index, self.time());
         let pool = shared.pool.as_ref().expect("only a pool's workers tick");
         self.fire_timers(now, if self.access == Access::Sole { 0 } else { TICK });
-        if shared.world.is_awaited() && !pool.roster.is_polled() {
-            self.poll_world(0);
-        }
+        self.glance_at_world();
         shared.world.output.flush();
 
-        let (access, backlog) = (self.access, self.has_backlog());
+        let (backlog, queued) = (self.has_backlog(), self.has_queued());
         let operations = (i64::MAX - std::mem::replace(&mut self.streak, i64::MAX)) as u64;
+        self.flush_handoff();
+        let preempted = self.preempted.take();
         let queues = self.queues();
-        queues.flush_handoff(access);
         queues.promote(pool, me);
-        match queues.preempted.take() {
+        match preempted {
             Some(thread) if backlog => pool.overflow.push(thread),
-            thread => drop(queues.swap_handoff(thread, access)),
+            Some(thread) => queues.woken.push(thread),
+            None => {}
         }
 
         let fresh = Sample { since: now, ..Sample::default() };
-        let sample =
-            Sample { until: now, operations, backlog, ..std::mem::replace(&mut queues.sample, fresh) };
+        let sample = Sample {
+            until: now,
+            operations,
+            backlog,
+            queued,
+            ..std::mem::replace(&mut queues.sample, fresh)
+        };
         queues.long_steps = sample.busy() > operations * LONG_STEP;
         if pool.victims.len() > 1 {
             let mut governor = unpoisoned(pool.governor.lock());
@@ -448,9 +485,8 @@ impl Worker {
             let (me, shared) = (self.index, self.shared.clone());
             let queues = self.queues();
             let hand_over = || {
-                queues.flush_handoff(Access::Shared);
                 let threads = std::iter::from_fn(|| queues.woken.pop().or_else(|| queues.spawned.pop()));
-                threads.for_each(|thread| pool.overflow.push(thread));
+                threads.for_each(|thread| pool.orphans.push(thread));
                 shared.world.notify();
                 shared.pulse.preempt_all();
             };

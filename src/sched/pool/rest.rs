@@ -137,11 +137,7 @@ impl Roster {
         self.searching.fetch_sub(1, Relaxed);
     }
 
-    pub fn await_first_call(&self, me: usize) {
-        self.await_call(me);
-    }
-
-    fn await_call(&self, me: usize) {
+    pub fn await_call(&self, me: usize) {
         let mut state = unpoisoned(self.state.lock());
         while state.asleep[me] && !state.dismissed {
             state = unpoisoned(self.calls[me].wait(state));
