@@ -1,9 +1,8 @@
 //! The built-ins behind the prelude's data types: searching and classifying text, and numbers.
 
 mod atomic;
+mod keys;
 mod numbers;
-
-use std::hash::{BuildHasher, RandomState};
 
 use memchr::{memchr, memmem, memrchr};
 
@@ -11,6 +10,7 @@ use super::Builtin;
 use crate::vm::heap::Buffer;
 use crate::vm::{Cx, Trap};
 use atomic::*;
+use keys::*;
 use numbers::*;
 
 pub const TABLE: &[Builtin] = builtins![
@@ -23,6 +23,8 @@ pub const TABLE: &[Builtin] = builtins![
     text_change_case,
     char_has,
     hash_secret,
+    digest_bytes,
+    map_probe_bytes,
     parse_unsigned,
     parse_signed,
     parse_f32,
@@ -93,9 +95,4 @@ const PROPERTIES: [fn(char) -> bool; 5] =
 
 fn char_has(_: &mut Cx, c: char, property: usize) -> bool {
     PROPERTIES[property](c)
-}
-
-/// A map's order does not depend on its secret, so drawing one leaves a seeded run repeatable.
-fn hash_secret(_: &mut Cx) -> u64 {
-    RandomState::new().hash_one(())
 }
