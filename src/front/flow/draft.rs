@@ -20,6 +20,14 @@ pub struct Draft<'a> {
     /// The locals that a refused move would have consumed, and that are not to be called leaks too.
     pub excused: Vec<Local>,
     paths: FxHashMap<(Place, Step), Place>,
+    /// One for each place. Every pass asks these of almost every place that it meets.
+    traits: Vec<Traits>,
+}
+
+#[derive(Clone, Copy)]
+struct Traits {
+    class: Class,
+    has_regions: bool,
 }
 
 /// What a local is to the programmer.
@@ -41,24 +49,48 @@ pub const SHARED_EXIT: Span = Span { file: crate::front::FileId(u32::MAX), start
 
 impl<'a> Draft<'a> {
     pub fn new(types: &'a Types, tree: &'a tree::Body) -> Draft<'a> {
-        let (origins, joins, far_exits, excused, paths) = Default::default();
-        Draft { types, tree, body: Body::default(), origins, joins, far_exits, excused, paths }
+        // Most expressions need a temporary, and few need a block.
+        let size = tree.exprs.len() + tree.locals.len() + 8;
+        let body = Body {
+            locals: Vec::with_capacity(size),
+            places: Vec::with_capacity(size * 3 / 2),
+            blocks: Vec::with_capacity(size / 2),
+            ..Body::default()
+        };
+        let paths = FxHashMap::with_capacity_and_hasher(size / 4, Default::default());
+        let (origins, traits) = (Vec::with_capacity(size), Vec::with_capacity(size * 3 / 2));
+        let (joins, far_exits, excused) = Default::default();
+        Draft { types, tree, body, origins, joins, far_exits, excused, paths, traits }
     }
 
     pub fn add_local(&mut self, ty: Ty, span: Span, origin: Origin) -> Place {
-        let (local, place) = (Local(self.body.locals.len() as u32), Place(self.body.places.len() as u32));
+        let place = self.add_place(PlaceData { local: Local(self.body.locals.len() as u32), path: None, ty });
         self.body.locals.push(LocalData { ty, place, span });
-        self.body.places.push(PlaceData { local, path: None, ty });
+
         self.origins.push(origin);
         place
     }
 
     /// The place of type `ty` that lies one step from `base`.
     pub fn step(&mut self, base: Place, step: Step, ty: Ty) -> Place {
-        *self.paths.entry((base, step)).or_insert_with(|| {
-            self.body.places.push(PlaceData { local: self.body[base].local, path: Some((base, step)), ty });
-            Place(self.body.places.len() as u32 - 1)
-        })
+        let next = Place(self.body.places.len() as u32);
+        match *self.paths.entry((base, step)).or_insert(next) {
+            place if place != next => place,
+            _ => self.add_place(PlaceData { local: self.local(base), path: Some((base, step)), ty }),
+        }
+    }
+
+    fn add_place(&mut self, place: PlaceData) -> Place {
+        self.traits.push(Traits {
+            class: self.types.class(place.ty),
+            has_regions: self.types.has_regions(place.ty),
+        });
+        self.body.places.push(place);
+        Place(self.body.places.len() as u32 - 1)
+    }
+
+    pub fn has_regions(&self, place: Place) -> bool {
+        self.traits[place.index()].has_regions
     }
 
     pub fn ty(&self, place: Place) -> Ty {
@@ -83,11 +115,11 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_plain(&self, place: Place) -> bool {
-        self.types.is_plain(self.ty(place))
+        self.traits[place.index()].class == Class::Plain
     }
 
     pub fn is_resource(&self, place: Place) -> bool {
-        self.types.class(self.ty(place)) == Class::Resource
+        self.traits[place.index()].class == Class::Resource
     }
 
     pub fn lang(&self, ty: Ty) -> Option<Lang> {

@@ -9,7 +9,7 @@ use crate::front::flow::mir::{
 use crate::front::types::tree::{
     BinaryOp, ExprId, ExprKind, ForSource, LocalId, PatId, ScopeId, Stmt, UnaryOp,
 };
-use crate::front::types::{Class, Lang, Ty};
+use crate::front::types::{Lang, Ty};
 use crate::front::{Diagnostic, Span, deep};
 
 /// The blocks of a loop that is being built.
@@ -106,7 +106,7 @@ impl Builder<'_> {
 
     pub(super) fn discard(&mut self, id: ExprId) {
         let (place, span) = (self.fresh(id), self.tree[id].span);
-        if self.types.class(self.ty(place)) == Class::Resource {
+        if self.is_resource(place) {
             let ty = self.type_name(self.ty(place));
             let error = Diagnostic::error(2, span, "this statement discards a resource")
                 .here(format!("`{ty}` can hold a resource"))

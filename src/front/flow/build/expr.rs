@@ -137,8 +137,11 @@ impl Builder<'_> {
     /// Computes an expression into a new temporary, which must not be lent.
     pub(super) fn fresh(&mut self, id: ExprId) -> Place {
         let (ty, span) = (self.tree[id].ty, self.tree[id].span);
-        let place =
-            if self.types.is_plain(ty) { self.temporary(ty, span) } else { self.scoped_temporary(ty, span) };
+        let place = self.temporary(ty, span);
+        // A reference that moves on at once has nothing to free, and nothing can lend it.
+        if !self.is_plain(place) && !matches!(self.types.kind(ty), TyKind::Ref(..)) {
+            self.end_with(self.temporaries, place);
+        }
         self.compute(id, place);
         place
     }

@@ -65,7 +65,7 @@ pub fn draft<'a>(types: &'a Types, tree: &'a tree::Body) -> (Draft<'a>, Vec<Diag
         draft: Draft::new(types, tree),
         diagnostics: Vec::new(),
         current: BlockId(0),
-        layout: Vec::new(),
+        layout: Vec::with_capacity(tree.exprs.len() / 2),
         variables: vec![Place(0); tree.locals.len()],
         arenas: FxHashMap::default(),
         scopes: Vec::new(),
@@ -74,11 +74,7 @@ pub fn draft<'a>(types: &'a Types, tree: &'a tree::Body) -> (Draft<'a>, Vec<Diag
         exits: Vec::new(),
         guarded: Vec::new(),
     };
-    // Most expressions need a temporary, and few need a block.
-    let size = tree.exprs.len() + tree.locals.len();
-    builder.body.locals.reserve(size);
-    builder.body.places.reserve(size * 3 / 2);
-    builder.origins.reserve(size);
+
     builder.function();
     builder.lay_out();
     (builder.draft, builder.diagnostics)
@@ -126,6 +122,7 @@ impl Builder<'_> {
         let mut reached = vec![false; blocks.len()];
         let mut numbers = vec![UNREACHED; blocks.len()];
         reached[0] = true;
+        self.draft.body.blocks.reserve(self.layout.len());
         for &id in &self.layout {
             if reached[id.index()] {
                 let block = std::mem::take(&mut blocks[id.index()]);

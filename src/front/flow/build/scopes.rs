@@ -18,13 +18,13 @@ const COPIED_ACTIONS: usize = 48;
 
 #[derive(Default)]
 pub struct Scope {
-    entries: Vec<Entry>,
+    entries: SmallVec<[Entry; 2]>,
 }
 
 struct Entry {
     action: Action,
     /// The ladders that go on from here.
-    rungs: SmallVec<[(Target, BlockId); 1]>,
+    rungs: Vec<(Target, BlockId)>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,7 +94,7 @@ impl Builder<'_> {
     }
 
     fn schedule_in(&mut self, scope: usize, action: Action) {
-        self.scopes[scope].entries.push(Entry { action, rungs: SmallVec::new() });
+        self.scopes[scope].entries.push(Entry { action, rungs: Vec::new() });
     }
 
     /// A temporary that may be lent, or be pending when a jump leaves the expression.
@@ -117,6 +117,9 @@ impl Builder<'_> {
     /// Ends the innermost scope, which covers `span`.
     pub(super) fn pop_scope(&mut self, span: Span) {
         let scope = self.scopes.len() - 1;
+        if self.scopes[scope].entries.is_empty() {
+            return self.scopes.truncate(scope);
+        }
         let mut resume = None;
         let actions: SmallVec<[Action; 4]> =
             self.scopes[scope].entries.iter().map(|entry| entry.action).collect();

@@ -49,7 +49,7 @@ pub fn collect(draft: &Draft, loans: &Groups<Lent>) -> (Groups<Access>, Groups<M
         if kind != Kind::Read && !loans.of(local.index()).is_empty() && !is_behind_copy(draft, place) {
             accesses.push(Access { place, kind, point, span });
         }
-        if draft.types.has_regions(draft.body[local].ty) {
+        if draft.has_regions(draft.body[local].place) {
             // Freeing runs no code that could look at a reference.
             let is_use = matches!(kind, Kind::Read | Kind::Lend | Kind::LendMutably { .. } | Kind::Move)
                 || draft.body.steps(place).any(|(_, step)| step == Step::Deref);

@@ -59,6 +59,10 @@ impl<'a> Constraints<'a> {
         self.locals.reserve(draft.body.locals.len());
         self.locals.push(result);
         for (local, data) in (0..).map(Local).zip(&draft.body.locals).skip(1) {
+            if !draft.has_regions(data.place) {
+                self.locals.push(Slots::new());
+                continue;
+            }
             self.owners.resize(regions.count as usize, None);
             let slots = regions.slots(data.ty, &Arguments::default());
             self.owners.resize(regions.count as usize, Some(local));
@@ -81,11 +85,11 @@ impl<'a> Constraints<'a> {
 
     fn place(&mut self, place: Place) -> Slots {
         let draft = self.regions.draft;
-        if !draft.types.has_regions(draft.ty(place)) {
+        if !draft.has_regions(place) {
             return Slots::new();
         }
         let Some((base, step)) = draft.body[place].path else {
-            return self.locals[draft.local(place).index()].clone();
+            return Slots::from_slice(&self.locals[draft.local(place).index()]);
         };
         let slots = deep(|| self.place(base));
         match step {
@@ -98,6 +102,7 @@ impl<'a> Constraints<'a> {
 
     fn operand(&mut self, operand: &Operand, to: &[Slot]) {
         match *operand {
+            _ if !self.holds_regions(operand) => {}
             Operand::Copy(place) | Operand::Move(place) => {
                 let from = self.place(place);
                 self.regions.flow(self.regions.draft.ty(place), &from, to, false);
@@ -138,8 +143,39 @@ impl<'a> Constraints<'a> {
     fn instantiate(&mut self, callee: &Callee) -> Arguments {
         let generics = &self.regions.draft.types.signature(callee.function).generics;
         let regions = generics.regions.iter().map(|_| self.regions.fresh()).collect();
-        let types = callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())).collect();
+        let types: SmallVec<[Slots; 2]> =
+            callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())).collect();
+        if types.iter().any(|slots| !slots.is_empty()) && self.regions.draft.types.is_std(callee.function) {
+            self.tie(callee, &types);
+        }
         Arguments { regions, types: Some(types) }
+    }
+
+    /// A few functions of std have type parameters that the type checker relates, and no signature can.
+    fn tie(&mut self, callee: &Callee, slots: &[Slots]) {
+        let (types, regions) = (self.regions.draft.types, &mut self.regions);
+        let names: SmallVec<[&str; 4]> =
+            types.signature(callee.function).generics.types.iter().map(|it| &*it.name).collect();
+        match (types.function(callee.function).name(), &names[..], &callee.types[..], slots) {
+            // `A` is an array of `T`.
+            ("from", ["T", "A"], &[item, _], [to, from])
+            | ("array_cursor", ["A", "T"], &[_, item], [from, to]) => {
+                regions.flow(item, from, to, false);
+            }
+            // The entry `F` is called with the tuple `C`, and gives `R`.
+            (_, [.., "F", "C", "R"], &[.., entry, context, result], [.., function, given, expected])
+                if matches!(types.kind(entry), TyKind::Fn(_)) =>
+            {
+                let opened = regions.open(entry, function);
+                let parts = regions.split(entry, &opened);
+                for ((_, from), &(ty, to)) in regions.split(context, given).into_iter().zip(&parts) {
+                    regions.flow(ty, from, to, false);
+                    regions.require_implied(ty, to);
+                }
+                regions.flow(result, parts[parts.len() - 1].1, expected, false);
+            }
+            _ => {}
+        }
     }
 
     fn function(&mut self, callee: &Callee, ty: Ty, to: &[Slot]) {
@@ -175,8 +211,10 @@ impl<'a> Constraints<'a> {
 
     fn holds_regions(&self, operand: &Operand) -> bool {
         let draft = self.regions.draft;
-        draft.types.has_regions(draft.body.operand_ty(operand))
-            || matches!(operand, Operand::Constant(Constant::Value(_), _))
+        match operand {
+            Operand::Copy(place) | Operand::Move(place) => draft.has_regions(*place),
+            Operand::Constant(constant, _) => matches!(constant, Constant::Function(_) | Constant::Value(_)),
+        }
     }
 
     fn fields(&mut self, ty: Ty, slots: &[Slot], variant: u32, fields: &[Operand]) {

@@ -103,10 +103,12 @@ impl<'a> Regions<'a> {
         if !types.has_regions(ty) {
             return 0;
         }
-        if let Some(&width) = self.widths.get(&ty) {
+        let kind = types.kind(ty);
+        if matches!(kind, TyKind::Ref(_, _, target) if !types.has_regions(*target)) {
+            return 1;
+        } else if let Some(&width) = self.widths.get(&ty) {
             return width;
         }
-        let kind = types.kind(ty);
         let width = kind
             .parts()
             .fold(own_regions(kind).len(), |sum, part| sum.saturating_add(deep(|| self.width(part))));
@@ -172,6 +174,9 @@ impl<'a> Regions<'a> {
         }
         let types = self.draft.types;
         let kind = types.kind(ty);
+        if let (TyKind::Ref(..), [from], [to], false) = (kind, from, to, is_invariant) {
+            return self.outlives(*from, *to);
+        }
         if matches!(kind, TyKind::Fn(_)) {
             self.flow_function(ty, from, to, self.mark());
             if is_invariant {
@@ -186,7 +191,9 @@ impl<'a> Regions<'a> {
                 self.outlives(to[index], from[index]);
             }
         }
-        let is_mutable = matches!(kind, TyKind::Ref(_, Mutability::Mutable, _));
+        // Through a channel's end, as through a `&mut`, values go both ways.
+        let is_mutable = matches!(kind, TyKind::Ref(_, Mutability::Mutable, _))
+            || matches!(kind, TyKind::Adt(adt, _) if types.adt(*adt).is_resource && types.module(types.adt(*adt).head.module).is_std);
         for (index, ((part, from), (_, to))) in
             self.split(ty, from).into_iter().zip(self.split(ty, to)).enumerate()
         {
@@ -279,6 +286,9 @@ impl<'a> Regions<'a> {
     }
 
     pub fn require_implied(&mut self, ty: Ty, slots: &[Slot]) {
+        if slots.len() < 2 {
+            return;
+        }
         let mut pairs = Vec::new();
         self.implied(ty, slots, &mut pairs);
         pairs

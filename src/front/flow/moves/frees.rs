@@ -116,19 +116,22 @@ impl Lists<'_> {
             for statement in &block.statements {
                 let mut site = list;
                 statement_events(draft, &statement.kind, &mut |event| {
-                    if matches!(
-                        (event, &statement.kind),
-                        (Event::Write(..), StatementKind::Assign(_, Rvalue::Call(_)))
-                    ) {
-                        site = list;
-                    }
-                    let parts = moves.parts.of(event.target(draft));
+                    let parts = moves.parts.of(match event {
+                        Event::LendMutably(place) => draft.body[draft.local(place)].place,
+                        _ => event.place(),
+                    });
                     let old: SmallVec<[Held; 4]> =
                         parts.clone().map(|part| held(&walk.state, part)).collect();
                     walk.apply(event);
                     parts
                         .zip(old)
                         .for_each(|(part, old)| self.update(&mut list, part, old, held(&walk.state, part)));
+                    if matches!(
+                        (event, &statement.kind),
+                        (Event::Move(_), StatementKind::Assign(_, Rvalue::Call(_)))
+                    ) {
+                        site = list;
+                    }
                 });
                 lists.push(site);
             }
@@ -151,21 +154,6 @@ impl Lists<'_> {
             entry = self.push(entry, part.place, None);
         }
         (entry, sites)
-    }
-}
-
-impl Event {
-    /// The place whose status the event may change.
-    fn target(self, draft: &Draft) -> Place {
-        match self {
-            Event::LendMutably(place) => draft.body[draft.local(place)].place,
-            Event::Use(place)
-            | Event::Move(place)
-            | Event::Replace(place)
-            | Event::Write(place, _)
-            | Event::Emptied(place)
-            | Event::End(place) => place,
-        }
     }
 }
 

@@ -31,6 +31,20 @@ enum Event {
     End(Place),
 }
 
+impl Event {
+    fn place(self) -> Place {
+        match self {
+            Event::Use(place)
+            | Event::Move(place)
+            | Event::LendMutably(place)
+            | Event::Replace(place)
+            | Event::Write(place, _)
+            | Event::Emptied(place)
+            | Event::End(place) => place,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Written {
     Value,
@@ -39,7 +53,13 @@ enum Written {
     Handed,
 }
 
+/// Leaves out most events on plain locals, which change nothing.
 fn statement_events(draft: &Draft, kind: &StatementKind, visit: &mut impl FnMut(Event)) {
+    let mut visit = |event: Event| {
+        if matches!(event, Event::Replace(_)) || is_tracked(draft, event.place()) {
+            visit(event)
+        }
+    };
     match *kind {
         StatementKind::Assign(place, ref value) => {
             value.each_operand(|operand| match *operand {
@@ -54,6 +74,7 @@ fn statement_events(draft: &Draft, kind: &StatementKind, visit: &mut impl FnMut(
                 _ => {}
             }
             let written = match *value {
+                _ if draft.is_plain(place) => Written::Value,
                 Rvalue::Variant(0, _) if draft.lang(draft.ty(place)) == Some(Lang::Option) => Written::None,
                 Rvalue::Use(Operand::Move(from)) if draft.origin(from) == Origin::Temporary => {
                     Written::Handed
@@ -70,6 +91,10 @@ fn statement_events(draft: &Draft, kind: &StatementKind, visit: &mut impl FnMut(
             Note::Emptied(place) => Event::Emptied(place),
         }),
     }
+}
+
+fn is_tracked(draft: &Draft, place: Place) -> bool {
+    !draft.is_plain(draft.body[draft.local(place)].place) || matches!(draft.origin(place), Origin::Unset(_))
 }
 
 fn terminator_use(kind: &TerminatorKind) -> Option<Place> {
