@@ -64,6 +64,8 @@ pub enum Instr {
     Sub { dst: Reg, a: Reg, b: Reg },
     Mul { dst: Reg, a: Reg, b: Reg },
     MulImm { dst: Reg, a: Reg, imm: u64 },
+    RemImm { dst: Reg, a: Reg, imm: u64 },
+    Xor { dst: Reg, a: Reg, b: Reg },
     AndImm { dst: Reg, a: Reg, imm: u64 },
     ShrImm { dst: Reg, a: Reg, imm: u64 },
 
@@ -79,6 +81,8 @@ pub enum Instr {
     AddU64Imm { dst: Reg, a: Reg, imm: u64 },
     SubI64Imm { dst: Reg, a: Reg, imm: u64 },
     SubU64Imm { dst: Reg, a: Reg, imm: u64 },
+    MulI64Imm { dst: Reg, a: Reg, imm: u64 },
+    MulU64Imm { dst: Reg, a: Reg, imm: u64 },
     /// `dst` = whether `a op b` does not fit `ty`
     Overflows { op: IntOp, ty: Scalar, dst: Reg, a: Reg, b: Reg },
 
@@ -122,6 +126,8 @@ pub enum Instr {
     /// `*(base + offset) = src`
     Store { ty: Scalar, src: Reg, base: Reg, offset: i32 },
     Store64 { src: Reg, base: Reg, offset: i32 },
+    Store8 { src: Reg, base: Reg, offset: i32 },
+    Store64Imm { imm: u64, base: Reg, offset: i32 },
     /// Copies memory; the ranges may overlap
     Copy { to: Reg, from: Reg, bytes: Reg },
     /// `dst` = a new block on the heap; traps if there is no room

@@ -209,6 +209,7 @@ impl Cx {
                     Status::Yield => return Stop::Yielded,
                     Status::Park => return Stop::Parked,
                     Status::Trap => return Stop::Trapped,
+                    Status::Handover => unreachable!("whoever resumes native code takes its frame back"),
                     Status::Fault => return self.explain_fault(),
                     Status::Interrupted => {
                         if let Some(stop) = self.answer_interrupt() {
@@ -250,6 +251,7 @@ impl Cx {
                 let Some(code) = self.native_resume(frame.pc as Pc) else { return interp::run(self, frame) };
                 match self.resume_native(code, frame.fp) {
                     Status::Done => frame = self.pop_frame(frame.fp),
+                    Status::Handover => return interp::run(self, Link { pc: self.pc as usize - 1, ..frame }),
                     status => return status,
                 }
             }

@@ -103,6 +103,8 @@ pub(super) unsafe fn run(cx: &mut Cx, frame: Link) -> Status {
                 Instr::Sub { dst, a, b } => r![dst] = Sub.apply(U64, r![a], r![b]),
                 Instr::Mul { dst, a, b } => r![dst] = Mul.apply(U64, r![a], r![b]),
                 Instr::MulImm { dst, a, imm } => r![dst] = Mul.apply(U64, r![a], imm),
+                Instr::RemImm { dst, a, imm } => r![dst] = Rem.apply(U64, r![a], imm),
+                Instr::Xor { dst, a, b } => r![dst] = Xor.apply(U64, r![a], r![b]),
                 Instr::AndImm { dst, a, imm } => r![dst] = And.apply(U64, r![a], imm),
                 Instr::ShrImm { dst, a, imm } => r![dst] = Shr.apply(U64, r![a], imm),
 
@@ -117,6 +119,8 @@ pub(super) unsafe fn run(cx: &mut Cx, frame: Link) -> Status {
                 Instr::AddU64Imm { dst, a, imm } => checked!(Add, U64, dst, r![a], imm),
                 Instr::SubI64Imm { dst, a, imm } => checked!(Sub, I64, dst, r![a], imm),
                 Instr::SubU64Imm { dst, a, imm } => checked!(Sub, U64, dst, r![a], imm),
+                Instr::MulI64Imm { dst, a, imm } => checked!(Mul, I64, dst, r![a], imm),
+                Instr::MulU64Imm { dst, a, imm } => checked!(Mul, U64, dst, r![a], imm),
                 Instr::Overflows { op, ty, dst, a, b } => {
                     r![dst] = op.checked(ty, r![a], r![b]).is_none().into()
                 }
@@ -163,6 +167,8 @@ pub(super) unsafe fn run(cx: &mut Cx, frame: Link) -> Status {
                 Instr::Load64 { dst, base, offset } => r![dst] = load(U64, r![base], offset),
                 Instr::Store { ty, src, base, offset } => store(ty, r![base], offset, r![src]),
                 Instr::Store64 { src, base, offset } => store(U64, r![base], offset, r![src]),
+                Instr::Store8 { src, base, offset } => store(Scalar::U8, r![base], offset, r![src]),
+                Instr::Store64Imm { imm, base, offset } => store(U64, r![base], offset, imm),
                 Instr::Copy { to, from, bytes } => {
                     std::ptr::copy(r![from] as *const u8, r![to] as *mut u8, r![bytes] as usize);
                 }
@@ -199,6 +205,7 @@ pub(super) unsafe fn run(cx: &mut Cx, frame: Link) -> Status {
                     if let Some(native) = cx.native_loop(here!().pc as Pc) {
                         match cx.resume_native(native, fp) {
                             Status::Done => return_to_caller!(),
+                            Status::Handover => pc = code.add(cx.pc as usize - 1),
                             // Native code has stopped this frame itself.
                             status => return status,
                         }

@@ -9,6 +9,8 @@ pub struct CallGraph {
     /// The functions that the roots need, each after those it needs, as far as cycles allow.
     pub order: Vec<FuncId>,
     pub needed: EntitySet<FuncId>,
+    /// The functions that are needed in more than one place.
+    pub shared: EntitySet<FuncId>,
     /// Every cycle has one of these: the functions that were met again while their callees were
     /// being followed.
     pub reentered: EntitySet<FuncId>,
@@ -35,7 +37,10 @@ impl CallGraph {
             if graph.needed.insert(callee) {
                 open.insert(callee);
                 stack.push((Some(callee), graph.needs(&module.functions[callee])));
-            } else if open.contains(callee) {
+                continue;
+            }
+            graph.shared.insert(callee);
+            if open.contains(callee) {
                 graph.reentered.insert(callee);
             }
         }

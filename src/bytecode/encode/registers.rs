@@ -18,10 +18,10 @@ pub fn lay_out(function: &Function, cfg: &Cfg) -> Option<(FrameLayout, u32)> {
     for &block in &cfg.order {
         allocator.block(function, cfg, &liveness, block);
     }
-    let builtin_args =
-        function.insts().filter(|inst| matches!(inst.op, Op::Builtin(_))).map(|inst| inst.args.len());
     let words = usize::from(Reg::FIRST.0) + allocator.taken.len();
-    let end = u16::try_from(words + builtin_args.fold(DIRECT_ARGS, usize::max)).ok()?;
+    // A call writes all its direct arguments, wanted or not.
+    let end = (words + scratch_words(function)).max(Reg::FIRST.plus(DIRECT_ARGS).0.into());
+    let end = u16::try_from(end).ok()?;
 
     let mut layout = FrameLayout { words: Reg(words as u16), ..FrameLayout::default() };
     for (value, &index) in allocator.index.iter() {
@@ -36,6 +36,24 @@ pub fn lay_out(function: &Function, cfg: &Cfg) -> Option<(FrameLayout, u32)> {
         bytes = bytes.checked_add_unsigned(function.slots[slot])?;
     }
     Some((layout, bytes as u32))
+}
+
+/// The words that built-ins need, and that hold constant operands. Edges and branches need one.
+fn scratch_words(function: &Function) -> usize {
+    let constants = |args: &[Value]| {
+        args.iter()
+            .take(DIRECT_ARGS)
+            .rposition(|&arg| function.constant_of(arg).is_some())
+            .map_or(1, |at| at + 1)
+    };
+    let insts = function.insts().map(|inst| match inst.op {
+        Op::Builtin(_) => inst.args.len().max(DIRECT_ARGS),
+        Op::CallIndirect => constants(&inst.args[1..]),
+        // The two sides of a comparison may change places.
+        Op::Compare(_) => 2,
+        _ => constants(&inst.args),
+    });
+    insts.chain(function.blocks.values().map(|block| constants(&block.exit.args))).max().unwrap_or(1)
 }
 
 struct Allocator {

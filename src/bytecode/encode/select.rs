@@ -70,6 +70,7 @@ impl Encoder<'_> {
             Op::Int(Sub, I64 | U64) => Instr::AddImm { dst, a, imm: imm.wrapping_neg() },
             Op::Int(Mul, I64 | U64) => Instr::MulImm { dst, a, imm },
             Op::Int(Shl, I64 | U64) => Instr::MulImm { dst, a, imm: Shl.apply(U64, 1, imm) },
+            Op::Int(Rem, U64) => Instr::RemImm { dst, a, imm },
             Op::Int(And, _) => Instr::AndImm { dst, a, imm },
             Op::Int(Shr, U8 | U64) => Instr::ShrImm { dst, a, imm },
             Op::Int(op, ty) => Instr::IntImm { op, ty, dst, a, imm },
@@ -77,6 +78,8 @@ impl Encoder<'_> {
             Op::Checked(Add, U64) => Instr::AddU64Imm { dst, a, imm },
             Op::Checked(Sub, I64) => Instr::SubI64Imm { dst, a, imm },
             Op::Checked(Sub, U64) => Instr::SubU64Imm { dst, a, imm },
+            Op::Checked(Mul, I64) => Instr::MulI64Imm { dst, a, imm },
+            Op::Checked(Mul, U64) => Instr::MulU64Imm { dst, a, imm },
             Op::Float(FloatOp::Mul) if self.function.kind(first) == Kind::F64 => {
                 Instr::MulF64Imm { dst, a, imm }
             }
@@ -108,9 +111,14 @@ impl Encoder<'_> {
         if let Some(dst) = self.as_register(access, address) {
             return self.put(dst, value);
         }
+        if let (8, Some(imm)) = (access.scalar.bytes(), self.function.bits(value)) {
+            let base = self.reg(address, 0);
+            return self.emit(Instr::Store64Imm { imm, base, offset: access.offset });
+        }
         let ([base, src, ..], offset) = (self.regs(&[address, value]), access.offset);
         self.emit(match access.scalar {
             ty if ty.bytes() == 8 => Instr::Store64 { src, base, offset },
+            ty if ty.bytes() == 1 => Instr::Store8 { src, base, offset },
             ty => Instr::Store { ty, src, base, offset },
         });
     }
@@ -147,6 +155,7 @@ fn int(op: IntOp, ty: Scalar, dst: Reg, a: Reg, b: Reg) -> Instr {
     match (op, ty.bytes()) {
         (IntOp::Add, 8) => Instr::Add { dst, a, b },
         (IntOp::Sub, 8) => Instr::Sub { dst, a, b },
+        (IntOp::Xor, _) => Instr::Xor { dst, a, b },
         (IntOp::Mul, 8) => Instr::Mul { dst, a, b },
         _ => Instr::Int { op, ty, dst, a, b },
     }

@@ -87,6 +87,8 @@ pub enum IntOp {
     Shl,
     /// The count is below the type's width. A signed type shifts its sign in.
     Shr,
+    /// Rotates the type's bits to the left, by the count modulo its width.
+    Rotate,
     /// The high half of an unsigned 128-bit product.
     MulHigh,
 }
@@ -325,6 +327,10 @@ impl IntOp {
             IntOp::Shl => a.wrapping_shl(b as u32),
             IntOp::Shr if ty.is_signed() => (a as i64).wrapping_shr(b as u32) as u64,
             IntOp::Shr => a.wrapping_shr(b as u32),
+            IntOp::Rotate => {
+                let (bits, last) = (a & ty.mask(0), u64::from(8 * ty.bytes() - 1));
+                bits << (b & last) | bits >> (b.wrapping_neg() & last)
+            }
             IntOp::MulHigh => ((u128::from(a) * u128::from(b)) >> 64) as u64,
         })
     }

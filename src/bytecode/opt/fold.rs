@@ -7,6 +7,17 @@ use crate::bytecode::ir::*;
 /// The operation and the first and last operands that made each value.
 pub type Definitions = SecondaryMap<Value, Option<(Op, Value, Value)>>;
 
+/// The first bytes of each piece of read-only data that holds no address.
+pub type Data = SecondaryMap<DataId, Vec<u8>>;
+
+pub fn plain_data(module: &Module) -> Data {
+    const MAX_BYTES: usize = 256;
+    let mut data: Data =
+        module.data.iter().map(|(id, bytes)| (id, bytes[..bytes.len().min(MAX_BYTES)].to_vec())).collect();
+    module.pointers.iter().for_each(|pointer| data[pointer.holder].clear());
+    data
+}
+
 pub enum Folded {
     /// Its result is this value, and it has no other effect.
     Value(Value),
@@ -31,7 +42,7 @@ pub fn evaluate(op: Op, from: Kind, to: Kind, args: &[u64]) -> Option<u64> {
     })
 }
 
-pub fn fold(function: &mut Function, definitions: &Definitions, inst: &Inst) -> Option<Folded> {
+pub fn fold(function: &mut Function, definitions: &Definitions, data: &Data, inst: &Inst) -> Option<Folded> {
     let (&a, &b) = (inst.args.first()?, inst.args.last()?);
     let from = function.kind(a);
     let to = inst.results.first().map_or(Kind::Int, |&result| function.kind(result));
@@ -73,6 +84,13 @@ pub fn fold(function: &mut Function, definitions: &Definitions, inst: &Inst) -> 
         Op::Index(stride) => {
             let offset = folder.function.int(folder.bits(b)?.wrapping_mul(stride.into()));
             instead(Op::Int(IntOp::Add, Scalar::U64), &[a, offset])
+        }
+        Op::Load(Access { scalar, offset, .. })
+            if let Some(Constant::Data(id)) = folder.function.constant_of(a) =>
+        {
+            let bytes = data[id].get(offset.try_into().ok()?..)?.get(..scalar.bytes() as usize)?;
+            let bits = scalar.wrap(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+            Some(Folded::Value(function.constant(to, Constant::Bits(bits))))
         }
         Op::Load(access) => {
             folder.address(access, a).and_then(|(access, base)| instead(Op::Load(access), &[base]))

@@ -12,6 +12,8 @@ use crate::bytecode::ir::*;
 const DOOMED_BUDGET: usize = 4;
 const BUDGET: usize = 32;
 const LOOP_BUDGET: usize = 120;
+/// For a function whose only call is in a loop.
+const ONLY_CALL_BUDGET: usize = 400;
 /// For a function of `std` that calls a built-in: its user's place is then in the same frame.
 const WRAPPER_BUDGET: usize = 80;
 /// A function grows no further by any but the smallest callees.
@@ -21,7 +23,12 @@ const MAX_SLOT_BYTES: u32 = 256;
 const RECURSION_BUDGET: usize = 160;
 
 /// Inlines the calls to `inlinable` functions that are worth it.
-pub fn callees(function: &mut Function, module: &Module, inlinable: &EntitySet<FuncId>) -> bool {
+pub fn callees(
+    function: &mut Function,
+    module: &Module,
+    inlinable: &EntitySet<FuncId>,
+    shared: &EntitySet<FuncId>,
+) -> bool {
     let cfg = Cfg::new(function);
     let (depths, doomed) = (cfg.depths(), cfg.doomed_blocks(function));
     let mut traits = FxHashMap::default();
@@ -39,7 +46,10 @@ pub fn callees(function: &mut Function, module: &Module, inlinable: &EntitySet<F
                 continue;
             };
             let budget = match () {
-                _ if doomed.contains(block) || size > CALLER_BUDGET => DOOMED_BUDGET,
+                _ if doomed.contains(block) || function.is_cold() || size > CALLER_BUDGET => DOOMED_BUDGET,
+                _ if depths[block] > 0 && callee.origin == Origin::User && !shared.contains(id) => {
+                    ONLY_CALL_BUDGET
+                }
                 _ if depths[block] > 0 => LOOP_BUDGET,
                 _ => budget,
             };
@@ -55,7 +65,7 @@ pub fn callees(function: &mut Function, module: &Module, inlinable: &EntitySet<F
 /// A callee's size and the budget for it outside loops, unless it is never inlined.
 fn weigh(callee: &Function) -> Option<(usize, usize)> {
     let size = callee.size();
-    if size > LOOP_BUDGET || callee.is_cold() {
+    if size > ONLY_CALL_BUDGET || callee.is_cold() {
         return None;
     }
     let is_wrapper =

@@ -12,6 +12,7 @@ mod memory;
 mod params;
 mod promote;
 mod ranges;
+mod select;
 mod simplify;
 mod tidy;
 mod unroll;
@@ -28,7 +29,8 @@ const MAX_ROUNDS: usize = 4;
 
 /// Gives the checks that it proved needless.
 pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
-    let mut passes = Passes { signatures: verify::signatures(module), proofs: Vec::new() };
+    let data = fold::plain_data(module);
+    let mut passes = Passes { signatures: verify::signatures(module), data: &data, proofs: Vec::new() };
     let mut inlinable = EntitySet::new();
     let graph = CallGraph::new(module);
     for &id in &graph.order {
@@ -42,9 +44,9 @@ pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
             }
             passes.settle(&mut function);
             for _ in 0..MAX_ROUNDS {
-                if !passes
-                    .grow(&mut function, "inlining", |function| inline::callees(function, module, &inlinable))
-                {
+                if !passes.grow(&mut function, "inlining", |function| {
+                    inline::callees(function, module, &inlinable, &graph.shared)
+                }) {
                     break;
                 }
             }
@@ -57,6 +59,7 @@ pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
     for id in CallGraph::new(module).order.into_iter().filter(|_| optimise) {
         let function = &mut module.functions[id];
         passes.grow(function, "self-inlining", |function| inline::recursion(function, id));
+        passes.grow(function, "selecting", select::run);
         passes.grow(function, "peeling", duplicate::peel_loops);
         passes.grow(function, "unrolling", unroll::run);
         passes.apply(function, "finishing", |function, _| tidy::finish(function));
@@ -64,12 +67,13 @@ pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
     passes.proofs
 }
 
-struct Passes {
+struct Passes<'a> {
+    data: &'a fold::Data,
     signatures: Signatures,
     proofs: Vec<CheckReport>,
 }
 
-impl Passes {
+impl Passes<'_> {
     /// Runs a pass, which says whether it changed anything.
     fn apply(
         &mut self,
@@ -123,9 +127,9 @@ impl Passes {
     fn simplify(&mut self, function: &mut Function) {
         for _ in 0..MAX_ROUNDS {
             self.apply(function, "removing parameters", |function, _| params::remove_redundant(function));
-            let mut reshaped = false;
+            let (data, mut reshaped) = (self.data, false);
             self.apply(function, "simplifying", |function, proofs| {
-                reshaped = simplify::run(function, proofs);
+                reshaped = simplify::run(function, data, proofs);
                 params::remove_dead_code(function);
                 tidy::run(function)
             });

@@ -5,7 +5,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::Aliases;
-use super::fold::{Definitions, Folded, fold};
+use super::fold::{Data, Definitions, Folded, fold};
 use super::memory::Memory;
 use crate::bytecode::CheckReport;
 use crate::bytecode::analysis::{Cfg, Visit};
@@ -18,10 +18,11 @@ const MAX_UNROLLED_COPY: u64 = 32;
 type Expression = (Op, Value, Value, Kind);
 
 /// Says whether it removed any edge. The function must be tidy, and needs tidying afterwards.
-pub fn run(function: &mut Function, proofs: &mut Vec<CheckReport>) -> bool {
+pub fn run(function: &mut Function, data: &Data, proofs: &mut Vec<CheckReport>) -> bool {
     let cfg = Cfg::new(function);
     let mut walk = Simplifier {
         function,
+        data,
         proofs,
         aliases: Aliases::default(),
         definitions: Definitions::new(),
@@ -70,6 +71,7 @@ pub fn run(function: &mut Function, proofs: &mut Vec<CheckReport>) -> bool {
 
 struct Simplifier<'a> {
     function: &'a mut Function,
+    data: &'a Data,
     proofs: &'a mut Vec<CheckReport>,
     aliases: Aliases,
     definitions: Definitions,
@@ -107,7 +109,7 @@ impl Simplifier<'_> {
     }
 
     fn inst(&mut self, mut inst: Inst) {
-        while let Some(folded) = fold(self.function, &self.definitions, &inst) {
+        while let Some(folded) = fold(self.function, &self.definitions, self.data, &inst) {
             match folded {
                 Folded::Value(value) => {
                     return self.replace(&inst, Some(value), "its operands are constants");

@@ -20,6 +20,8 @@ pub enum Status {
     Fault,
     /// A poll saw the interrupt flag.
     Interrupted,
+    /// Native code has come to its end, at the poll before `Cx::pc`. Its frame goes on from that poll.
+    Handover,
 }
 
 pub type BuiltinFn = unsafe extern "C" fn(&mut Cx, *mut u64) -> Status;

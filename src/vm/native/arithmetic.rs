@@ -49,6 +49,13 @@ pub fn cast(b: &mut FunctionBuilder, value: Value, to: Type) -> Value {
 }
 
 pub fn int(b: &mut FunctionBuilder, op: IntOp, ty: Scalar, x: Value, y: Value) -> Value {
+    // On 32 bits, x86-64 and ARM wrap an unsigned result for nothing.
+    let is_narrow = ty == Scalar::U32 && op != IntOp::MulHigh || op == IntOp::Rotate && ty.bytes() < 8;
+    if is_narrow {
+        let (x, y) = (b.ins().ireduce(narrow_type(ty), x), b.ins().ireduce(narrow_type(ty), y));
+        let narrow = int(b, op, Scalar::U64, x, y);
+        return extend(b, ty, narrow);
+    }
     let ins = b.ins();
     let word = match op {
         IntOp::Add => ins.iadd(x, y),
@@ -65,6 +72,7 @@ pub fn int(b: &mut FunctionBuilder, op: IntOp, ty: Scalar, x: Value, y: Value) -
         IntOp::Xor => return ins.bxor(x, y),
         IntOp::Shr if ty.is_signed() => return ins.sshr(x, y),
         IntOp::Shr => return ins.ushr(x, y),
+        IntOp::Rotate => return ins.rotl(x, y),
         IntOp::MulHigh => return ins.umulhi(x, y),
     };
     wrap(b, ty, word)

@@ -30,7 +30,7 @@ use crate::bytecode::ir::FuncId;
 use crate::bytecode::isa::Pc;
 use compiler::Compiler;
 
-/// One in this many calls and polls is sampled. A prime, so that it keeps step with no loop.
+/// One in this many calls and polls is sampled, on average.
 const SAMPLE_PERIOD: u32 = 61;
 /// Going on from a resume in the interpreter costs about as much as this many of those.
 const RESUME_WEIGHT: u32 = 4;
@@ -186,7 +186,8 @@ impl Cx {
                 }
             }
             Native::Auto => {
-                self.countdown = SAMPLE_PERIOD;
+                // A fixed period could keep step with a loop, and never see some of its places.
+                self.countdown = SAMPLE_PERIOD / 2 + heat % SAMPLE_PERIOD;
                 let size = || image.program.code_of(entry.function(&image.program)).len() as u32;
                 if heat < HOT_SAMPLES || heat - HOT_SAMPLES < size() / INSTRUCTIONS_PER_SAMPLE {
                     door.heat.store(heat + 1, Relaxed);

@@ -1,56 +1,64 @@
 //! The blocks to compile for one way into a function.
 //!
-//! Entering in the middle of nested loops would merge them into one, and spoil the code of the
-//! innermost. So the rest of each enclosing loop's current turn gets its own copy of the blocks, and
-//! from the next turn on, that loop runs in its natural shape.
+//! Code that is entered inside a loop covers that loop, and what follows it only as far as the next
+//! poll, where it hands the frame over. So the time to compile it follows the loop and not the
+//! function, and an outer loop that proves hot is compiled in its turn, in its natural shape.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use crate::bytecode::analysis::Cfg;
-use crate::bytecode::ir::{Block, Function};
+use crate::bytecode::ir::{Block, Function, Op};
 
-/// Only this many of the innermost enclosing loops are kept apart.
-const MAX_COPIES: usize = 3;
-
-/// A block, and how many of the enclosing loops have begun a new turn on the way to it.
-pub type Node = (Block, usize);
+/// A block, and whether it is still the turn in which the loop was entered. That turn has its own
+/// copy of the blocks, or the loop would have two ways in.
+pub type Node = (Block, bool);
 
 pub struct Paths {
-    /// The headers of the loops round the entry, innermost first.
-    headers: Vec<Block>,
-    /// How many of those loops each block lies outside.
-    outside: SecondaryMap<Block, usize>,
+    /// The header and the blocks of the innermost loop round the entry.
+    scope: Option<(Block, EntitySet<Block>)>,
 }
 
 impl Paths {
     pub fn new(cfg: &Cfg, start: Block) -> Paths {
-        let around: Vec<_> = cfg.loops().filter(|cycle| cycle.blocks.contains(&start)).collect();
-        let around = &around[around.len().saturating_sub(MAX_COPIES)..];
-        let mut outside = SecondaryMap::with_default(around.len());
-        around.iter().flat_map(|cycle| &cycle.blocks).for_each(|&block| outside[block] -= 1);
-        Paths { headers: around.iter().rev().map(|cycle| cycle.header).collect(), outside }
+        let innermost = cfg.loops().filter(|cycle| cycle.blocks.contains(&start)).last();
+        let scope = innermost.map(|cycle| {
+            let mut blocks = EntitySet::new();
+            blocks.extend(cycle.blocks);
+            (cycle.header, blocks)
+        });
+        Paths { scope }
     }
 
-    pub fn follow(&self, (_, turns): Node, to: Block) -> Node {
-        let begun = self.headers.iter().position(|&header| header == to).map_or(0, |at| at + 1);
-        // What lies outside a loop needs no copy for that loop's sake.
-        (to, turns.max(begun).max(self.outside[to]))
+    pub fn follow(&self, (_, is_first_turn): Node, to: Block) -> Node {
+        let goes_on =
+            self.scope.as_ref().is_some_and(|(header, blocks)| to != *header && blocks.contains(to));
+        (to, is_first_turn && goes_on)
+    }
+
+    /// The index of the poll at which a block hands over, if it does.
+    pub fn handover(&self, function: &Function, block: Block) -> Option<usize> {
+        self.scope.as_ref().filter(|(_, blocks)| !blocks.contains(block))?;
+        function[block].insts.iter().position(|inst| inst.op == Op::Poll)
     }
 
     /// The nodes that follow `start`'s exit, in reverse postorder, and how many edges lead to each.
     pub fn after(&self, function: &Function, start: Block) -> (Vec<Node>, FxHashMap<Node, usize>) {
+        let targets = |block| {
+            let goes_on = self.handover(function, block).is_none();
+            function[block].exit.targets().rev().filter(move |_| goes_on)
+        };
         let (mut order, mut edges) = (Vec::new(), FxHashMap::default());
-        let mut stack = vec![((start, 0), function[start].exit.targets().rev())];
-        while let Some((node, targets)) = stack.last_mut() {
-            let Some(to) = targets.next() else {
+        let mut stack = vec![((start, true), targets(start))];
+        while let Some((node, rest)) = stack.last_mut() {
+            let Some(to) = rest.next() else {
                 order.push(*node);
                 stack.pop();
                 continue;
             };
             let next = self.follow(*node, to);
             if *edges.entry(next).and_modify(|count| *count += 1).or_insert(1) == 1 {
-                stack.push((next, function[to].exit.targets().rev()));
+                stack.push((next, targets(to)));
             }
         }
         order.pop();

@@ -70,7 +70,7 @@ pub fn function(
         Entry::Call(_) => t.enter_by_call(&params),
         Entry::Resume(_) => t.enter_by_resume(&params, resumed, &order),
     }
-    t.block((start, 0), first);
+    t.block((start, true), first);
     let rare = rare_blocks(image, function, &cfg);
     let mut tight = EntitySet::new();
     tight.extend(cfg.loops().filter(|cycle| cycle.is_tight(function, &cfg)).flat_map(|cycle| cycle.blocks));
@@ -254,8 +254,8 @@ impl Translator<'_, '_> {
         stops
     }
 
-    /// Leaves the frame as the interpreter would have it after this instruction, and stops it.
-    fn stop_at(&mut self, inst: &Inst, stop: &Stop, status: clif::Value) {
+    /// Leaves the frame as the interpreter would have it after this instruction.
+    fn spill(&mut self, inst: &Inst, stop: &Stop) {
         let mut values: Vec<_> = stop.live.iter().copied().chain(inst.held()).collect();
         values.retain(|&value| self.function.constant_of(value).is_none() && !self.in_frame.contains(value));
         values.sort_unstable();
@@ -263,6 +263,22 @@ impl Translator<'_, '_> {
         for value in values {
             self.store(value, self.fp, self.layout.regs[value].offset());
         }
+    }
+
+    fn note_pc(&mut self, stop: &Stop) {
+        let (cx, pc) = (self.cx(), self.int(stop.pc.into()));
+        self.b.ins().istore32(PROVED, pc, cx, offset_of!(Cx, pc) as i32);
+    }
+
+    fn hand_over(&mut self, poll: &Inst, stop: &Stop) {
+        self.spill(poll, stop);
+        self.note_pc(stop);
+        let status = self.int(Status::Handover as u64);
+        self.leave(status, status);
+    }
+
+    fn stop_at(&mut self, inst: &Inst, stop: &Stop, status: clif::Value) {
+        self.spill(inst, stop);
         let pc = self.int(stop.pc.into());
         self.b.ins().jump(self.stop, &[pc.into(), status.into()]);
     }
@@ -289,7 +305,11 @@ impl Translator<'_, '_> {
 
     fn block(&mut self, node: Node, first: usize) {
         let (data, stops) = (&self.function[node.0], self.stops(node.0));
+        let handover = self.paths.handover(self.function, node.0);
         for (index, inst) in data.insts.iter().enumerate().skip(first) {
+            if handover == Some(index) {
+                return self.hand_over(inst, &stops[&index]);
+            }
             self.inst(inst, stops.get(&index));
         }
         match &data.exit.kind {

@@ -131,8 +131,8 @@ impl Translator<'_, '_> {
     fn builtin(&mut self, builtin: ExternId, inst: &Inst, stop: &Stop) {
         let at = |index| self.layout.words.plus(index).offset();
         inst.args.iter().enumerate().for_each(|(index, &arg)| self.store(arg, self.fp, at(index)));
-        let (cx, pc) = (self.cx(), self.int(stop.pc.into()));
-        self.b.ins().istore32(PROVED, pc, cx, offset_of!(Cx, pc) as i32);
+        self.note_pc(stop);
+        let cx = self.cx();
         let words = self.b.ins().iadd_imm_u(self.fp, i64::from(at(0)));
         let status = self.call_rust(self.image.builtins[builtin] as *const (), &[cx, words], 1)[0];
         self.rarely(status, true, |t| t.stop_at(inst, stop, status));
