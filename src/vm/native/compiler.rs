@@ -12,7 +12,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_entity::EntityRef;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module, default_libcall_names};
+use cranelift_module::{FuncId, Linkage as Visibility, Module, default_libcall_names};
 
 use super::{Entry, runtime, translate};
 use crate::bytecode::Program;
@@ -92,8 +92,10 @@ impl Compiler {
             module: ManuallyDrop::new(module),
             scratch: FunctionBuilderContext::new(),
         };
-        let trampoline = jit.define(4, 1, |builder, _, _| trampoline(builder))?.as_ptr() as usize;
-        let slow_call = jit.define(2 + DIRECT_ARGS, 2, |builder, _, _| slow_call(builder))?.as_ptr();
+        let trampoline =
+            jit.define("trampoline", 4, 1, |builder, _, _| trampoline(builder))?.as_ptr() as usize;
+        let slow_call =
+            jit.define("slow call", 2 + DIRECT_ARGS, 2, |builder, _, _| slow_call(builder))?.as_ptr();
         let table = program.routines.keys().map(|_| AtomicPtr::new(slow_call)).collect();
         Some(Compiler { jit, linkage: Linkage { table, slow_call: slow_call as usize }, trampoline })
     }
@@ -111,7 +113,9 @@ impl Compiler {
             Entry::Call(_) => (2 + image.program.function(id).params().len().min(DIRECT_ARGS), 2),
             Entry::Resume(_) => (2, 1),
         };
-        let code = self.jit.define(params, results, |builder, module, this| {
+        // Cranelift tells `perf` of this name.
+        let name = format!("{} {entry:?}", image.program.function(id).name);
+        let code = self.jit.define(&name, params, results, |builder, module, this| {
             let this =
                 matches!(entry, Entry::Call(_)).then(|| module.declare_func_in_func(this, builder.func));
             translate::function(builder, image, &self.linkage, entry, this);
@@ -126,13 +130,14 @@ impl Compiler {
 impl Jit {
     fn define(
         &mut self,
+        name: &str,
         params: usize,
         results: usize,
         write: impl FnOnce(&mut FunctionBuilder, &mut JITModule, FuncId),
     ) -> Option<NonNull<u8>> {
         self.module.clear_context(&mut self.context);
         self.context.func.signature = signature(self.module.isa().default_call_conv(), params, results);
-        let id = self.module.declare_anonymous_function(&self.context.func.signature).ok()?;
+        let id = self.module.declare_function(name, Visibility::Local, &self.context.func.signature).ok()?;
         let mut builder = FunctionBuilder::new(&mut self.context.func, &mut self.scratch);
         write(&mut builder, &mut self.module, id);
         builder.seal_all_blocks();
