@@ -172,3 +172,11 @@ fn the_command_changes_only_what_it_can_and_should() {
     assert_eq!(kola(folder.path(), &["fmt", "--check", "lib", "script.kl"], "").0, 0);
     assert_eq!(kola(folder.path(), &["fmt", "-"], "const  A:u8=1;").1, "const A: u8 = 1;\n");
 }
+
+#[test]
+#[ignore = "run `kola fmt std examples benches fuzz` first"]
+fn the_repositorys_own_programs_are_formatted() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let (code, listed, errors) = kola(root, &["fmt", "--check", "std", "examples", "benches/programs", "fuzz/src"], "");
+    assert_eq!(code, 0, "{listed}{errors}");
+}

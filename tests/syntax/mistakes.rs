@@ -182,7 +182,7 @@ fn independent_mistakes_get_an_error_each() {
 
 #[test]
 fn other_encodings_are_named() {
-    let report = [&b"fn main() {}\n// caf\xe9\n"[..], b"\xff\xfef\0n\0"].map(|bytes| parse(bytes).messages());
+    let report = [&b"fn main() {}\n// caf\xe9\n"[..], b"\xff\xfef\0n\0", b"// Old.\rfn main() {}\r"].map(|bytes| parse(bytes).messages());
     insta::assert_snapshot!("encodings", report.concat());
 }
 
