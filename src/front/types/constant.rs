@@ -16,17 +16,27 @@ impl Types {
         let constant = &self.consts[id.index()];
         let (started, cell) = &self.declared.constants[id.index()];
         if started.replace(true) && cell.get().is_none() {
-            self.report(Diagnostic::error(1, used_at, format!("the constant `{}` depends on itself", constant.head.name.name)));
+            self.report(Diagnostic::error(
+                1,
+                used_at,
+                format!("the constant `{}` depends on itself", constant.head.name.name),
+            ));
             return None;
         }
         let evaluate = || {
             let mut scope = Scope::new(constant.head.module);
-            scope.self_ty = constant.owner.map(|owner| self.impl_ty(owner)).filter(|&ty| !self.has_params(ty));
+            scope.self_ty =
+                constant.owner.map(|owner| self.impl_ty(owner)).filter(|&ty| !self.has_params(ty));
             let written = &constant.ast.ty;
             let ty = Reader::new(self, &mut scope, Elided::Is(Region::Static)).ty(written);
             if !self.is_plain(ty) {
-                let message = format!("a constant is plain data, and `{}` is not", self.display(ty, &scope.generics));
-                let help = if self.is_lang(ty, Lang::String) { "write `&str`" } else { "use an array, or a function that builds the value" };
+                let message =
+                    format!("a constant is plain data, and `{}` is not", self.display(ty, &scope.generics));
+                let help = if self.is_lang(ty, Lang::String) {
+                    "write `&str`"
+                } else {
+                    "use an array, or a function that builds the value"
+                };
                 self.report(Diagnostic::error(1, written.span, message).help(help));
                 return None;
             }
@@ -107,10 +117,13 @@ impl Evaluator<'_> {
         Ok(match &expr.kind {
             ExprKind::Literal(value) => value.clone(),
             ExprKind::Block { stmts, tail: Some(tail) } if stmts.is_empty() => self.value(*tail)?,
-            ExprKind::Tuple(items) | ExprKind::Array(items) => {
-                Value::Fields { variant: 0, fields: items.iter().map(|&item| self.value(item)).collect::<Result<_, _>>()? }
+            ExprKind::Tuple(items) | ExprKind::Array(items) => Value::Fields {
+                variant: 0,
+                fields: items.iter().map(|&item| self.value(item)).collect::<Result<_, _>>()?,
+            },
+            ExprKind::Repeat(item) if let TyKind::Array(_, len) = ty => {
+                Value::Repeat(Arc::new(self.value(*item)?), *len)
             }
-            ExprKind::Repeat(item) if let TyKind::Array(_, len) = ty => Value::Repeat(Arc::new(self.value(*item)?), *len),
             ExprKind::Construct { variant, fields, base } => {
                 let mut values = match base.map(|base| self.value(base)).transpose()? {
                     Some(Value::Fields { fields, .. }) => fields.to_vec(),
@@ -125,10 +138,12 @@ impl Evaluator<'_> {
                 return Err(Diagnostic::error(6, span, "a constant holds no `&mut`").into());
             }
             // Text and bytes stand both for the view and for what it points to.
-            ExprKind::Ref { place, .. } => match (self.value(*place)?, self.types.kind(self.exprs[place.index()].ty)) {
-                (view @ (Value::Text(_) | Value::Bytes(_)), TyKind::Str | TyKind::Slice(_)) => view,
-                (value, _) => Value::Ref(Arc::new(value)),
-            },
+            ExprKind::Ref { place, .. } => {
+                match (self.value(*place)?, self.types.kind(self.exprs[place.index()].ty)) {
+                    (view @ (Value::Text(_) | Value::Bytes(_)), TyKind::Str | TyKind::Slice(_)) => view,
+                    (value, _) => Value::Ref(Arc::new(value)),
+                }
+            }
             ExprKind::Deref(pointer) => match self.value(*pointer)? {
                 Value::Ref(value) => (*value).clone(),
                 view => view,
@@ -137,7 +152,9 @@ impl Evaluator<'_> {
                 Value::Text(text) => Value::Bytes(text.as_bytes().into()),
                 items => items,
             },
-            ExprKind::Field { base, index } => part(self.value(*base)?, *index as usize).ok_or_else(|| not_constant(span))?,
+            ExprKind::Field { base, index } => {
+                part(self.value(*base)?, *index as usize).ok_or_else(|| not_constant(span))?
+            }
             ExprKind::Index { base, index } => {
                 let Value::Int(index) = self.value(*index)? else { return Err(not_constant(span)) };
                 part(self.value(*base)?, index as usize).ok_or_else(|| trap(span, "index out of bounds"))?
@@ -160,7 +177,9 @@ impl Evaluator<'_> {
                 (UnaryOp::Not, Value::Int(value), TyKind::Int(int)) => Value::Int(int.wrap(!value)),
                 (_, value, _) => Value::Bool(value == Value::Bool(false)),
             },
-            ExprKind::Binary(op, left, right) => binary(*op, self.value(*left)?, self.value(*right)?, ty, span)?,
+            ExprKind::Binary(op, left, right) => {
+                binary(*op, self.value(*left)?, self.value(*right)?, ty, span)?
+            }
             ExprKind::Compare(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right) => {
                 Value::Bool((self.value(*left)? == self.value(*right)?) == (*op == BinaryOp::Eq))
             }
@@ -171,7 +190,10 @@ impl Evaluator<'_> {
 }
 
 fn checked(int: IntTy, value: Option<i128>, span: Span) -> Outcome {
-    value.filter(|&value| int.holds(value)).map(Value::Int).ok_or_else(|| trap(span, &format!("overflow in `{}`", int.name())))
+    value
+        .filter(|&value| int.holds(value))
+        .map(Value::Int)
+        .ok_or_else(|| trap(span, &format!("overflow in `{}`", int.name())))
 }
 
 fn rounded(value: f64, ty: &TyKind) -> Value {
@@ -231,7 +253,9 @@ fn cast(value: Value, to: &TyKind, wrapping: bool, span: Span) -> Outcome {
     Ok(match (value, to) {
         (Value::Int(value), TyKind::Int(int)) if wrapping => Value::Int(int.wrap(value)),
         (Value::Int(value), TyKind::Int(int)) => checked(*int, Some(value), span)?,
-        (Value::Float(value), TyKind::Int(int)) => checked(*int, (!value.is_nan()).then_some(value as i128), span)?,
+        (Value::Float(value), TyKind::Int(int)) => {
+            checked(*int, (!value.is_nan()).then_some(value as i128), span)?
+        }
         (Value::Char(value), TyKind::Int(int)) => checked(*int, Some(u32::from(value).into()), span)?,
         (Value::Bool(value), TyKind::Int(_)) => Value::Int(value.into()),
         (Value::Int(value), TyKind::Char) => Value::Char(char::from(value as u8)),

@@ -284,7 +284,7 @@ impl Types {
 
     pub(super) fn require_later(&self, scope: &Scope, ty: Ty, bounds: Bounds, span: Span, adt: AdtId) {
         // Std's methods repeat the bounds that they need, so generic code may name its types freely.
-        let lenient = self.module(self.adt(adt).head.module).is_std && self.has_params(ty);
+        let lenient = self.is_std_adt(adt) && self.has_params(ty);
         if !self.module(scope.module).is_std && !lenient {
             self.declared.unchecked_bounds.borrow_mut().push((ty, bounds, span, adt, scope.generics.clone()));
         }

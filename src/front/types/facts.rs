@@ -79,7 +79,7 @@ impl Round<'_> {
                 let target = self.facts(*target, args);
                 match mutability {
                     Mutability::Shared if target.contains(Facts::FLAWED) => Facts::REFERENCE | Facts::FLAWED,
- Mutability::Shared => Facts::REFERENCE,
+                    Mutability::Shared => Facts::REFERENCE,
                     Mutability::Mutable => {
                         let exclusive =
                             if target.contains(Facts::MOVES) { Facts::EXCLUSIVE } else { Facts::NONE };

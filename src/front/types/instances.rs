@@ -65,10 +65,7 @@ impl Instances {
 
     pub fn check(mut self, types: &Types) {
         self.check_rules(types);
-        for adt in (0..types.adts.len())
-            .map(AdtId::new)
-            .filter(|&adt| !types.module(types.adt(adt).head.module).is_std)
-        {
+        for adt in (0..types.adts.len()).map(AdtId::new).filter(|&adt| !types.is_std_adt(adt)) {
             for field in types.variants(adt).iter().flat_map(|variant| &variant.fields) {
                 self.note_field(types, adt, field.ty, field.span);
             }
@@ -102,25 +99,24 @@ impl Instances {
         while let Some((function, param, rule)) = work.pop() {
             for used in users.get(&function).into_iter().flatten() {
                 let Generic::Fn(caller) = used.by else { continue };
-                let mut pass_on =
-                    |index| work.extend(seen.insert((caller, index, rule)).then_some((caller, index, rule)));
-                let generics = &types.signature(caller).generics;
-                if let Some(culprit) = types.refused_part(used.types[param], rule, &mut pass_on) {
-                    types.report(types.refusal(
-                        used.types[param],
-                        culprit,
-                        rule,
-                        function,
-                        generics,
-                        used.span,
-                    ));
-                } else if rule == Rule::Context && types.has_open_function(used.types[param], false) {
-                    let message = format!(
-                        "`{}` cannot be told from other types in the context",
-                        types.display(used.types[param], generics)
-                    );
-                    types.report(Diagnostic::error(3, used.span, message).note("it holds a function type whose regions or effect variables are gone at run time").help("wrap the function in a struct without such parameters"));
+                let (ty, generics) = (used.types[param], &types.signature(caller).generics);
+                let mut passed_on = Vec::new();
+                if let Some(culprit) = types.refused_part(ty, rule, &mut |index| passed_on.push(index)) {
+                    types.report(types.refusal(ty, culprit, rule, function, generics, used.span));
+                } else if rule == Rule::Context && types.has_open_function(ty, false) {
+                    let name = types.display(ty, generics);
+                    let message = format!("`{name}` cannot be told from other types in the context");
+                    let why =
+                        "it holds a function type whose regions or effect variables are gone at run time";
+                    let error = Diagnostic::error(3, used.span, message).note(why);
+                    types.report(error.help("wrap the function in a struct without such parameters"));
+                } else if !passed_on.is_empty() && types.is_show(caller) {
+                    let message =
+                        "`show` must exist for every instance of its type, and this call refuses some";
+                    types.report(Diagnostic::error(4, used.span, message));
                 }
+                let demands = passed_on.into_iter().map(|index| (caller, index, rule));
+                work.extend(demands.filter(|&demand| seen.insert(demand)));
             }
         }
     }

@@ -141,8 +141,7 @@ impl Types {
 
     pub(super) fn has_free_hook(&self, adt: AdtId) -> bool {
         let is_hook = |member: &Def| matches!(member, Def::Fn(function) if self.is_hook(*function));
-        self.module(self.adt(adt).head.module).is_std
-            && self.members.of_adt(adt, "free".into()).iter().any(is_hook)
+        self.is_std_adt(adt) && self.members.of_adt(adt, "free".into()).iter().any(is_hook)
     }
 
     /// The method that overrides a type's formatting (§4).
@@ -157,8 +156,8 @@ impl Types {
         self.function(function).name() == "show"
             && self.function(function).has_receiver()
             && signature.result == Ty::UNIT
-            && matches!(self.kind(receiver), TyKind::Ref(_, Mutability::Shared, _))
-            && matches!(self.kind(out), TyKind::Ref(_, Mutability::Mutable, text) if self.is_lang(*text, Lang::String))
+            && self.target_of(receiver, Mutability::Shared).is_some()
+            && self.target_of(out, Mutability::Mutable).is_some_and(|text| self.is_lang(text, Lang::String))
     }
 
     /// Finds the parameters of `pattern` that make it `ty`. Those not yet found are `Ty::ERROR`.

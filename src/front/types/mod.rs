@@ -167,6 +167,18 @@ impl Types {
         }
     }
 
+    fn as_adt(&self, ty: Ty) -> Option<AdtId> {
+        if let TyKind::Adt(adt, _) = self.kind(ty) { Some(*adt) } else { None }
+    }
+
+    /// What a reference of this mutability points to.
+    fn target_of(&self, ty: Ty, mutability: Mutability) -> Option<Ty> {
+        match *self.kind(ty) {
+            TyKind::Ref(_, own, target) if own == mutability => Some(target),
+            _ => None,
+        }
+    }
+
     pub fn is_lang(&self, ty: Ty, lang: Lang) -> bool {
         self.as_lang(ty).is_some_and(|(own, _)| own == lang)
     }
@@ -187,14 +199,6 @@ impl Types {
         self.find_lang_fn(path).unwrap_or_else(|| panic!("std declares `{path}`"))
     }
 
-    /// A struct or enum of a loaded std module, such as `region::Arena`.
-    pub fn lang_adt(&self, path: &str) -> AdtId {
-        match self.std_item(path, Namespace::Type) {
-            Some(Def::Adt(adt)) => adt,
-            _ => panic!("std declares `{path}`"),
-        }
-    }
-
     /// The types of the fields of a tuple, a struct (variant 0) or a variant.
     pub fn field_types(&self, ty: Ty, variant: u32) -> Tys {
         match self.kind(ty) {
@@ -209,6 +213,10 @@ impl Types {
 
     pub fn is_std(&self, function: FnId) -> bool {
         self.module(self.function(function).head.module).is_std
+    }
+
+    fn is_std_adt(&self, adt: AdtId) -> bool {
+        self.module(self.adt(adt).head.module).is_std
     }
 
     /// Looking for a near name takes time in step with the program's size, so only the first errors do.

@@ -12,7 +12,9 @@ const MAX_VALUE_BYTES: u64 = 1 << 30;
 pub(super) const MAX_PARTS: u32 = 1 << 17;
 
 pub(super) fn too_intricate(span: Span) -> Diagnostic {
-    let message = format!("this type is nested more than {MAX_NESTING} levels deep, or has more than {MAX_PARTS} parts");
+    let message = format!(
+        "this type is nested more than {MAX_NESTING} levels deep, or has more than {MAX_PARTS} parts"
+    );
     Diagnostic::error(15, span, message).help("give a part of it a name of its own, as a struct")
 }
 
@@ -141,15 +143,24 @@ impl Types {
     fn check_show(&self, show: FnId) {
         let (ast, signature) = (&self.function(show).ast, self.signature(show));
         let Some(TyKind::Adt(adt, args)) = signature.self_ty.map(|ty| self.kind(ty)) else { return };
+        let declared = &self.adt_generics(*adt).types;
+        let is_any_type = |(index, &arg): (usize, &Ty)| match self.kind(arg) {
+            TyKind::Param { bounds, .. } => {
+                declared[index].bounds.contains(*bounds) && !args.types[..index].contains(&arg)
+            }
+            _ => false,
+        };
+        let is_any_region = |(index, region): (usize, &Region)| {
+            matches!(region, Region::Param(_)) && !args.regions[..index].contains(region)
+        };
+        let is_elided = |&param: &Ty| match *self.kind(param) {
+            TyKind::Ref(Region::Param(index), ..) => signature.generics.regions[index as usize].is_empty(),
+            _ => false,
+        };
         let is_general = args.types.len() == signature.generics.types.len()
-            && args.types.iter().zip(&self.adt_generics(*adt).types).all(|(&arg, declared)| {
-                matches!(self.kind(arg), TyKind::Param { bounds, .. } if declared.bounds.contains(*bounds))
-                    && args.types.iter().filter(|&&other| other == arg).count() == 1
-            })
-            && args.regions.iter().all(|region| matches!(region, Region::Param(_)) && args.regions.iter().filter(|&other| other == region).count() == 1)
-            && signature.params.iter().all(|&param| {
-                matches!(self.kind(param), TyKind::Ref(Region::Param(index), ..) if signature.generics.regions[*index as usize].is_empty())
-            });
+            && args.types.iter().enumerate().all(is_any_type)
+            && args.regions.iter().enumerate().all(is_any_region)
+            && signature.params.iter().all(is_elided);
         if !is_general {
             let message = format!("`show` must exist for every instance of `{}`", self.adt(*adt).name());
             self.report(
@@ -195,11 +206,7 @@ impl Types {
             TyKind::Float(_) | TyKind::Ref(..) | TyKind::Fn(_) => 8,
             TyKind::Array(item, len) => sum(&[*item]).saturating_mul(*len),
             TyKind::Tuple(items) => sum(items),
-            TyKind::Adt(adt, args)
-                if args.types.is_empty() && self.module(self.adt(*adt).head.module).is_std =>
-            {
-                1
-            }
+            TyKind::Adt(adt, args) if args.types.is_empty() && self.is_std_adt(*adt) => 1,
             TyKind::Adt(adt, _) => (0..self.variants(*adt).len() as u32)
                 .map(|variant| sum(&self.field_types(ty, variant)))
                 .max()

@@ -224,7 +224,7 @@ impl<'a> Reader<'a> {
     }
 
     fn elided_region(&mut self, span: Span) -> Region {
-        let error = match &mut self.elided {
+        let (message, help) = match &mut self.elided {
             Elided::Is(region) => return *region,
             Elided::NewParam => {
                 self.scope.generics.regions.push(Symbol::new(""));
@@ -234,14 +234,20 @@ impl<'a> Reader<'a> {
                 *next += 1;
                 return Region::Bound(*next - 1);
             }
-            Elided::RefusedInItem => Diagnostic::error(6, span, "a type that holds a reference must name its region")
-                .help("declare one and use it, as in `struct Lexer[r] { rest: &r str }`, or write `&static` for a literal"),
-            Elided::RefusedInResult(0) => Diagnostic::error(6, span, "the result holds a reference, but no parameter lends one")
-                .help("return an owned value, or write `&static` for a literal"),
-            Elided::RefusedInResult(_) => Diagnostic::error(6, span, "cannot tell which parameter the result is lent from")
-                .help("name a region, as in `fn longer[r](a: &r str, b: &r str) -> &r str`"),
+            Elided::RefusedInItem => (
+                "a type that holds a reference must name its region",
+                "declare one, as in `struct Lexer[r] { rest: &r str }`, or write `&static` for a literal",
+            ),
+            Elided::RefusedInResult(0) => (
+                "the result holds a reference, but no parameter lends one",
+                "return an owned value, or write `&static` for a literal",
+            ),
+            Elided::RefusedInResult(_) => (
+                "cannot tell which parameter the result is lent from",
+                "name a region, as in `fn longer[r](a: &r str, b: &r str) -> &r str`",
+            ),
         };
-        self.fail(error);
+        self.fail(Diagnostic::error(6, span, message).help(help));
         self.elided = Elided::Is(Region::Erased);
         Region::Erased
     }

@@ -55,7 +55,7 @@ impl Checker<'_> {
         let (function, signature) = (self.types.function(id), self.types.signature(id));
         let is_generic =
             |index: usize| matches!(self.types.kind(signature.params[index]), TyKind::Param { .. });
-        let is_named = |param: &ast::Param, wanted| matches!(&param.pattern.kind, ast::PatternKind::Name { name, .. } if name.name == wanted);
+        let is_named = |param: &ast::Param, name| self.types.sources.text(param.pattern.span) == name;
         match (function.name(), &function.ast.params[..]) {
             _ if signature.generics.types.is_empty() || !self.types.is_std(id) => None,
             ("dbg", _) => Some(Special::Dbg),

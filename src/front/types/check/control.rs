@@ -81,7 +81,8 @@ impl Checker<'_> {
             }
         }
         if error.helps.is_empty()
-            && matches!(self.as_lang(wanted), Some((Lang::Result, &[value, _])) if self.infer.shallow(value) == Ty::UNIT)
+            && let Some((Lang::Result, &[value, _])) = self.as_lang(wanted)
+            && self.infer.shallow(value) == Ty::UNIT
         {
             error = error.help("end it with `Ok(())`");
         }
@@ -368,7 +369,7 @@ impl Checker<'_> {
                     self.call(Call { receiver: Some(error), ..Call::new(function, Some(ty), span, span) }),
                 );
             }
-            let is_own = matches!(self.kind(ty), TyKind::Adt(adt, _) if !self.types.module(self.types.adt(*adt).head.module).is_std);
+            let is_own = self.types.as_adt(ty).is_some_and(|adt| !self.types.is_std_adt(adt));
             let help = if is_own {
                 format!("give `{}` a method `pub fn to_error(self) -> Error`", self.family_name(ty))
             } else {
@@ -395,7 +396,9 @@ impl Checker<'_> {
             [(.., first), (.., second), ..] => refusal
                 .note(format!("both `{first}` and `{second}` hold `{from}`"))
                 .help("say which with `.map_err(…)`, or `match` on the result"),
-            [] => refusal.help("`?` wraps an error in the one variant of an enum that holds its type; otherwise use `.map_err(…)`"),
+            [] => refusal
+                .note("`?` wraps an error in the one variant of an enum that holds its type")
+                .help("add such a variant, or convert it with `.map_err(…)`"),
         };
         Some(if self.has_error(wanted) { self.poison(span) } else { self.fail_for(ty, refusal) })
     }

@@ -37,7 +37,9 @@ impl Checker<'_> {
     /// Notes that the code at `span` has these effects.
     pub(super) fn perform(&mut self, row: Row, span: Span, cause: Cause) {
         let Some(signature) = self.signature() else { return };
-        if self.freestanding || !signature.exempt && (row.var != 0 || beyond(row, signature.row) != Row::default()) {
+        if self.freestanding
+            || !signature.exempt && (row.var != 0 || beyond(row, signature.row) != Row::default())
+        {
             self.effect_uses.push(EffectUse { row, span, cause });
         }
     }
@@ -65,10 +67,16 @@ impl Checker<'_> {
         for Subrow { narrow, wide, span } in subrows {
             let (narrow, wide) = (settled(narrow, &values), settled(wide, &values));
             if beyond(narrow, wide) != Row::default() {
-                let message = format!("this function may do {}, which the type expected here does not allow", self.listed(beyond(narrow, wide), &[]));
-                let error = Diagnostic::error(8, span, message).note("a function converts to a wider row, never to a narrower one");
+                let message = format!(
+                    "this function may do {}, which the type expected here does not allow",
+                    self.listed(beyond(narrow, wide), &[])
+                );
+                let error = Diagnostic::error(8, span, message)
+                    .note("a function converts to a wider row, never to a narrower one");
                 let wider = self.row_text(union(narrow, wide), &[]);
-                self.report(error.help(format!("give the expected type the row `{wider}`, or pass the row through with `[effect e]`")));
+                self.report(error.help(format!(
+                    "give the expected type the row `{wider}`, or pass the row through with `[effect e]`"
+                )));
             }
         }
         values
@@ -102,8 +110,15 @@ impl Checker<'_> {
             let needed = settled(needed, values);
             let hosted = Row::of(needed.effects.without(Effects::HW));
             if self.freestanding && hosted != Row::default() {
-                let message = format!("{} needs {}, which freestanding code cannot have", self.cause_text(cause, span), self.listed(hosted, &[]));
-                self.report(Diagnostic::error(15, span, message).note("`--freestanding` means no scheduler and no heap; regions are allowed"));
+                let message = format!(
+                    "{} needs {}, which freestanding code cannot have",
+                    self.cause_text(cause, span),
+                    self.listed(hosted, &[])
+                );
+                self.report(
+                    Diagnostic::error(15, span, message)
+                        .note("`--freestanding` means no scheduler and no heap; regions are allowed"),
+                );
                 continue;
             }
             let missing = beyond(needed, row);
@@ -113,7 +128,11 @@ impl Checker<'_> {
                 _ => Vec::new(),
             };
             let name = self.types.function(function).name();
-            let message = format!("{} needs {}, which `{name}` does not declare", self.cause_text(cause, span), self.listed(missing, &region));
+            let message = format!(
+                "{} needs {}, which `{name}` does not declare",
+                self.cause_text(cause, span),
+                self.listed(missing, &region)
+            );
             errors.push(Diagnostic::error(8, span, message));
             row = union(row, missing);
             arenas.extend(region);
@@ -123,9 +142,17 @@ impl Checker<'_> {
             let text = self.row_text(row, &arenas);
             let (label, at, replacement) = match &ast.row {
                 Some(written) => ((written.span, "its row"), written.span, text.clone()),
-                None => ((ast.name.span, "it has no row, which means `!{}`"), ast.signature.after(), format!(" {text}")),
+                None => (
+                    (ast.name.span, "it has no row, which means `!{}`"),
+                    ast.signature.after(),
+                    format!(" {text}"),
+                ),
             };
-            self.report(error.label(label.0, label.1).help(format!("write the row `{text}`")).fix(format!("Write the row `{text}`"), at, replacement));
+            self.report(error.label(label.0, label.1).help(format!("write the row `{text}`")).fix(
+                format!("Write the row `{text}`"),
+                at,
+                replacement,
+            ));
         }
     }
 }

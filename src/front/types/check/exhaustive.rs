@@ -24,7 +24,10 @@ enum Case {
     Variant(u32),
     Range(i128, i128),
     /// Sequences of this many items. If `open_at` is set, of more too, with the others at that place.
-    Items { len: usize, open_at: Option<usize> },
+    Items {
+        len: usize,
+        open_at: Option<usize>,
+    },
     /// One text or float, out of endlessly many.
     Opaque,
 }
@@ -48,7 +51,8 @@ pub(super) fn coverage(types: &Types, pats: &[Pat], ty: Ty, arms: &[(PatId, bool
     if arms.is_empty() && search.is_empty_type(ty) {
         return Some(Coverage { missing: None, reached: Vec::new() });
     }
-    let lines = arms.iter().enumerate().map(|(arm, &(pat, guarded))| Line { arm, guarded, cells: vec![Some(pat)] });
+    let lines =
+        arms.iter().enumerate().map(|(arm, &(pat, guarded))| Line { arm, guarded, cells: vec![Some(pat)] });
     let missing = search.cover(lines.collect(), 1).and_then(|mut witness| witness.pop());
     (search.work <= BUDGET).then_some(Coverage { missing, reached: search.reached })
 }
@@ -83,7 +87,9 @@ impl<'a> Search<'a> {
     }
 
     fn takes_all(&self, line: &Line) -> bool {
-        let is_wild = |pat: &PatId| matches!(self.pats[pat.index()].kind, PatKind::Wild | PatKind::Bind { inner: None, .. });
+        let is_wild = |pat: &PatId| {
+            matches!(self.pats[pat.index()].kind, PatKind::Wild | PatKind::Bind { inner: None, .. })
+        };
         line.cells.iter().flatten().all(is_wild)
     }
 
@@ -112,7 +118,10 @@ impl<'a> Search<'a> {
         if lines.is_empty() {
             return Some(vec!["_".to_string(); width]);
         }
-        let heads: Vec<Option<&Pat>> = lines.iter_mut().map(|line| line.cells.pop().flatten().map(|pat| &self.pats[pat.index()])).collect();
+        let heads: Vec<Option<&Pat>> = lines
+            .iter_mut()
+            .map(|line| line.cells.pop().flatten().map(|pat| &self.pats[pat.index()]))
+            .collect();
         let mut wild: Vec<usize> = (0..lines.len()).filter(|&index| heads[index].is_none()).collect();
         let (cases, unmatched) = match heads.iter().flatten().next() {
             Some(sample) => self.split(sample, &heads),
@@ -137,7 +146,9 @@ impl<'a> Search<'a> {
             members.extend(wild.iter().take_while(|&&index| index < last));
             members.sort_unstable();
             let narrowed = members.iter().map(|&index| narrow(&lines[index], heads[index], arity)).collect();
-            if let Some(mut witness) = deep(|| self.cover(narrowed, width - 1 + arity)).filter(|_| missing.is_none() && !has_others) {
+            if let Some(mut witness) =
+                deep(|| self.cover(narrowed, width - 1 + arity)).filter(|_| missing.is_none() && !has_others)
+            {
                 let mut parts = witness.split_off(witness.len() - arity);
                 parts.reverse();
                 witness.push(self.describe(sample.ty, case, parts));
@@ -152,19 +163,27 @@ impl<'a> Search<'a> {
             (Case::Only, _, PatKind::Deref(_) | PatKind::Contents(_)) => 1,
             (Case::Only, TyKind::Tuple(items), _) => items.len(),
             (Case::Only, TyKind::Adt(adt, _), _) => self.types.variants(*adt)[0].fields.len(),
-            (Case::Variant(index), TyKind::Adt(adt, _), _) => self.types.variants(*adt)[index as usize].fields.len(),
+            (Case::Variant(index), TyKind::Adt(adt, _), _) => {
+                self.types.variants(*adt)[index as usize].fields.len()
+            }
             (Case::Items { len, .. }, ..) => len,
             _ => 0,
         }
     }
 
     /// The cases that a column names, each with the rows that name it, and a text for any other value.
-    fn split(&mut self, sample: &Pat, heads: &[Option<&'a Pat>]) -> (Vec<(Case, Vec<usize>)>, Option<String>) {
+    fn split(
+        &mut self,
+        sample: &Pat,
+        heads: &[Option<&'a Pat>],
+    ) -> (Vec<(Case, Vec<usize>)>, Option<String>) {
         let named = || heads.iter().enumerate().filter_map(|(index, head)| Some((index, &(*head)?.kind)));
         let ty = sample.ty;
         let mut cases = match (&sample.kind, self.types.kind(ty)) {
             (PatKind::Fields { variant: Some(_), .. }, TyKind::Adt(adt, _)) => {
-                let mut cases: Vec<_> = (0..self.types.variants(*adt).len() as u32).map(|index| (Case::Variant(index), Vec::new())).collect();
+                let mut cases: Vec<_> = (0..self.types.variants(*adt).len() as u32)
+                    .map(|index| (Case::Variant(index), Vec::new()))
+                    .collect();
                 self.work += cases.len() / 8;
                 for (index, kind) in named() {
                     if let PatKind::Fields { variant: Some(variant), .. } = kind {
@@ -180,7 +199,9 @@ impl<'a> Search<'a> {
                 for (index, kind) in named() {
                     let key = match kind {
                         PatKind::Text(text) => Ok(text),
-                        PatKind::FloatRange { from, to, inclusive } => Err((from.to_bits(), to.to_bits(), *inclusive)),
+                        PatKind::FloatRange { from, to, inclusive } => {
+                            Err((from.to_bits(), to.to_bits(), *inclusive))
+                        }
                         _ => continue,
                     };
                     by_value.entry(key).or_default().push(index);
@@ -190,27 +211,43 @@ impl<'a> Search<'a> {
             _ => vec![(Case::Only, named().map(|(index, _)| index).collect())],
         };
         let can_occur = |case: Case| match case {
-            Case::Variant(index) => !self.types.field_types(ty, index).iter().any(|&field| self.is_empty_type(field)),
+            Case::Variant(index) => {
+                !self.types.field_types(ty, index).iter().any(|&field| self.is_empty_type(field))
+            }
             _ => true,
         };
         let other = cases.iter().find(|(case, rows)| rows.is_empty() && can_occur(*case));
-        let other = other.map(|&(case, _)| self.describe(ty, case, vec!["_".to_string(); self.arity(sample, case)]));
+        let other =
+            other.map(|&(case, _)| self.describe(ty, case, vec!["_".to_string(); self.arity(sample, case)]));
         // An arm for what cannot occur is harmless, so it is not called unreachable.
         cases.retain(|(_, rows)| !rows.is_empty());
         (cases, other)
     }
 
-    fn split_ranges(&mut self, ty: Ty, named: impl Iterator<Item = (usize, &'a PatKind)>) -> Vec<(Case, Vec<usize>)> {
-        let ranges: Vec<_> = named.filter_map(|(index, kind)| if let PatKind::Range(from, to) = *kind { Some((index, from, to)) } else { None }).collect();
+    fn split_ranges(
+        &mut self,
+        ty: Ty,
+        named: impl Iterator<Item = (usize, &'a PatKind)>,
+    ) -> Vec<(Case, Vec<usize>)> {
+        let ranges: Vec<_> = named
+            .filter_map(
+                |(index, kind)| {
+                    if let PatKind::Range(from, to) = *kind { Some((index, from, to)) } else { None }
+                },
+            )
+            .collect();
         let (lowest, highest) = finish::limits(self.types, ty);
         let surrogates = (ty == Ty::CHAR).then_some([0xd800, 0xe000]);
-        let mut starts: Vec<i128> = ranges.iter().flat_map(|&(_, from, to)| [from, to + 1]).chain([lowest, highest + 1]).collect();
+        let mut starts: Vec<i128> =
+            ranges.iter().flat_map(|&(_, from, to)| [from, to + 1]).chain([lowest, highest + 1]).collect();
         starts.extend(surrogates.into_iter().flatten());
         starts.sort_unstable();
         starts.dedup();
-        let mut cases: Vec<_> = starts.windows(2).map(|pair| (Case::Range(pair[0], pair[1] - 1), Vec::new())).collect();
+        let mut cases: Vec<_> =
+            starts.windows(2).map(|pair| (Case::Range(pair[0], pair[1] - 1), Vec::new())).collect();
         for (index, from, to) in ranges {
-            let covered = starts.partition_point(|&start| start < from)..starts.partition_point(|&start| start <= to);
+            let covered =
+                starts.partition_point(|&start| start < from)..starts.partition_point(|&start| start <= to);
             self.work += covered.len();
             if self.work <= BUDGET {
                 cases[covered].iter_mut().for_each(|(_, rows)| rows.push(index));
@@ -220,26 +257,40 @@ impl<'a> Search<'a> {
         cases
     }
 
-    fn split_lengths(&mut self, ty: Ty, named: impl Iterator<Item = (usize, &'a PatKind)>) -> Vec<(Case, Vec<usize>)> {
+    fn split_lengths(
+        &mut self,
+        ty: Ty,
+        named: impl Iterator<Item = (usize, &'a PatKind)>,
+    ) -> Vec<(Case, Vec<usize>)> {
         let shapes: Vec<_> = named
             .filter_map(|(index, kind)| match kind {
-                PatKind::Slice { prefix, rest, suffix } => Some((index, prefix.len(), rest.is_some(), suffix.len())),
+                PatKind::Slice { prefix, rest, suffix } => {
+                    Some((index, prefix.len(), rest.is_some(), suffix.len()))
+                }
                 _ => None,
             })
             .collect();
         let back = shapes.iter().map(|&(.., suffix)| suffix).max().unwrap_or(0);
         // Past this length, the items that patterns name at the two ends do not meet.
-        let longest = shapes.iter().map(|&(_, prefix, open, _)| prefix + if open { back } else { 1 }).max().unwrap_or(0);
+        let longest = shapes
+            .iter()
+            .map(|&(_, prefix, open, _)| prefix + if open { back } else { 1 })
+            .max()
+            .unwrap_or(0);
         let open = Case::Items { len: longest, open_at: Some(longest - back) };
         let cases = match *self.types.kind(ty) {
-            TyKind::Array(_, len) if len < longest as u64 => vec![Case::Items { len: len as usize, open_at: None }],
+            TyKind::Array(_, len) if len < longest as u64 => {
+                vec![Case::Items { len: len as usize, open_at: None }]
+            }
             TyKind::Array(..) => vec![open],
             _ => (0..longest).map(|len| Case::Items { len, open_at: None }).chain([open]).collect(),
         };
         self.work += cases.len() * shapes.len() / 8;
         let rows = |case| {
             let Case::Items { len, .. } = case else { return Vec::new() };
-            let fits = shapes.iter().filter(|&&(_, prefix, open, suffix)| if open { prefix + suffix <= len } else { prefix == len });
+            let fits = shapes.iter().filter(
+                |&&(_, prefix, open, suffix)| if open { prefix + suffix <= len } else { prefix == len },
+            );
             fits.map(|&(index, ..)| index).collect()
         };
         cases.into_iter().map(|case| (case, rows(case))).collect()
@@ -261,17 +312,25 @@ impl<'a> Search<'a> {
             }
             (Case::Opaque, _) => "_".to_string(),
             (_, TyKind::Tuple(_)) => format!("({})", parts.join(", ")),
-            (_, TyKind::Adt(id, _)) if !matches!(self.types.adt(*id).lang, Some(Lang::Vec | Lang::String)) => {
+            (_, TyKind::Adt(id, _))
+                if !matches!(self.types.adt(*id).lang, Some(Lang::Vec | Lang::String)) =>
+            {
                 let adt = self.types.adt(*id);
-                let variant = &self.types.variants(*id)[if let Case::Variant(index) = case { index as usize } else { 0 }];
+                let variant = &self.types.variants(*id)
+                    [if let Case::Variant(index) = case { index as usize } else { 0 }];
                 let is_bare = !adt.is_enum || matches!(adt.lang, Some(Lang::Option | Lang::Result));
-                let name = if is_bare { variant.name.to_string() } else { format!("{}::{}", adt.name(), variant.name) };
+                let name = if is_bare {
+                    variant.name.to_string()
+                } else {
+                    format!("{}::{}", adt.name(), variant.name)
+                };
                 let named = variant.fields.iter().zip(&parts).filter(|(_, part)| *part != "_");
                 match variant.form {
                     Form::Unit => name,
                     Form::Tuple => format!("{name}({})", parts.join(", ")),
                     Form::Named => {
-                        let fields: String = named.map(|(field, part)| format!("{}: {part}, ", field.name)).collect();
+                        let fields: String =
+                            named.map(|(field, part)| format!("{}: {part}, ", field.name)).collect();
                         format!("{name} {{ {fields}.. }}")
                     }
                 }
@@ -289,7 +348,9 @@ fn narrow(line: &Line, head: Option<&Pat>, arity: usize) -> Line {
     let mut set = |index: usize, pat: PatId| line.cells[start + arity - 1 - index] = Some(pat);
     match head.map(|head| &head.kind) {
         Some(PatKind::Deref(inner) | PatKind::Contents(inner)) => set(0, *inner),
-        Some(PatKind::Fields { fields, .. }) => fields.iter().for_each(|&(index, pat)| set(index as usize, pat)),
+        Some(PatKind::Fields { fields, .. }) => {
+            fields.iter().for_each(|&(index, pat)| set(index as usize, pat))
+        }
         Some(PatKind::Slice { prefix, suffix, .. }) => {
             let places = (0..).zip(prefix).chain((arity - suffix.len()..).zip(suffix));
             places.for_each(|(index, &pat)| set(index, pat));

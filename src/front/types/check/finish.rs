@@ -239,10 +239,7 @@ impl Checker<'_> {
             // A collection of the wrong type would be refused at each of its methods.
             let is_owners = match why {
                 Why::Param(function, index) => (index as usize) < self.types.signature(function).impl_types,
-                Why::Adt(adt)
-                    if self.types.module(self.types.adt(adt).head.module).is_std
-                        && self.types.has_params(ty) =>
-                {
+                Why::Adt(adt) if self.types.is_std_adt(adt) && self.types.has_params(ty) => {
                     continue;
                 }
                 _ => false,

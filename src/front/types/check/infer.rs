@@ -59,7 +59,19 @@ pub(super) struct Inference<'a> {
 impl<'a> Inference<'a> {
     pub fn new(types: &'a Types, in_std: bool) -> Inference<'a> {
         let (vars, trail, subrows, needs, news) = Default::default();
-        Inference { types, in_std, vars, trail, row_vars: 0, subrows, needs, news, too_large: None, met_error: false, steps: 0 }
+        Inference {
+            types,
+            in_std,
+            vars,
+            trail,
+            row_vars: 0,
+            subrows,
+            needs,
+            news,
+            too_large: None,
+            met_error: false,
+            steps: 0,
+        }
     }
 
     pub fn fresh(&mut self, sort: Sort, span: Span) -> Ty {
@@ -342,13 +354,7 @@ pub(super) struct Resolver<'a, 'b> {
 
 impl<'a, 'b> Resolver<'a, 'b> {
     pub fn new(infer: &'b Inference<'a>) -> Self {
-        Resolver {
-            infer,
-            numbers_as: None,
-            unknown: SmallVec::new(),
-            rows: None,
-            seen: FxHashMap::default(),
-        }
+        Resolver { infer, numbers_as: None, unknown: SmallVec::new(), rows: None, seen: FxHashMap::default() }
     }
 }
 

@@ -200,7 +200,10 @@ impl Checker<'_> {
         fn bare(expr: &ast::Expr) -> &ast::Expr {
             if let ast::ExprKind::Paren(inner) = &expr.kind { bare(inner) } else { expr }
         }
-        let is_rev = |link: &ast::Link| matches!(&link.kind, ast::LinkKind::Method { name, args, .. } if name.name == "rev" && args.is_empty());
+        let is_rev = |link: &ast::Link| match &link.kind {
+            ast::LinkKind::Method { name, args, .. } => name.name == "rev" && args.is_empty(),
+            _ => false,
+        };
         let (range, reversed) = match &bare(source).kind {
             ast::ExprKind::Chain(base, links) if links.iter().all(is_rev) => {
                 (bare(base), links.len() % 2 == 1)
@@ -338,8 +341,10 @@ impl Checker<'_> {
                 return None;
             };
             let signature = self.types.signature(function);
-            let lends = matches!(signature.params[..], [only] if matches!(self.kind(only), TyKind::Ref(_, Mutability::Mutable, _)));
-            if !lends || !self.types.function(function).has_receiver() {
+            let [receiver] = signature.params[..] else { return None };
+            if self.types.target_of(receiver, Mutability::Mutable).is_none()
+                || !self.types.function(function).has_receiver()
+            {
                 return None;
             }
             self.call(Call { receiver: Some(place), ..Call::new(function, Some(owner), span, span) })

@@ -315,7 +315,10 @@ impl Checker<'_> {
         }
         let from = self.ty_of(value);
         if self.infer.unknown(from) == Some(Sort::Int) {
-            let is_huge = matches!(self.exprs[value.index()].kind, ExprKind::Literal(Value::Int(n)) if n > i64::MAX.into());
+            let is_huge = match self.exprs[value.index()].kind {
+                ExprKind::Literal(Value::Int(n)) => !IntTy::I64.holds(n) && n > 0,
+                _ => false,
+            };
             if to == Ty::CHAR || is_huge {
                 self.infer.unify(from, if is_huge { Ty::U64 } else { Ty::U8 }, span);
             }

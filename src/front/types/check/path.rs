@@ -189,7 +189,7 @@ impl Checker<'_> {
         let (types, module) = (self.types, self.scope.module);
         if let Some(owner) = self.scope.self_ty {
             let has_self = self.variables.contains_key(&Symbol::new("self"));
-            let has_field = matches!(types.kind(owner), TyKind::Adt(adt, _) if self.field_named(*adt, name.name).is_some());
+            let has_field = types.as_adt(owner).is_some_and(|adt| self.field_named(adt, name.name).is_some());
             let method = types.members_named(owner, name.name).next();
             let takes_self = matches!(method, Some(Def::Fn(method)) if types.function(method).has_receiver());
             if has_self && (has_field || takes_self) {

@@ -78,7 +78,8 @@ impl Checker<'_> {
             Some(Def::Const(_) | Def::Variant(..)) => true,
             Some(Def::Error) => name.name.is_capitalised(),
             _ => {
-                matches!(self.kind(self.peeled(ty)), TyKind::Adt(adt, _) if name.name.is_capitalised() && self.types.adt(*adt).is_enum)
+                name.name.is_capitalised()
+                    && self.types.as_adt(self.peeled(ty)).is_some_and(|adt| self.types.adt(adt).is_enum)
             }
         }
     }
