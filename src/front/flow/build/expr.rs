@@ -34,8 +34,11 @@ pub fn constant(value: &Value, ty: Ty) -> Operand {
 impl Builder<'_> {
     /// Computes an expression into a local that holds nothing yet.
     pub(super) fn compute(&mut self, id: ExprId, result: Place) {
+        self.budget = self.budget.saturating_sub(1);
         deep(|| {
-            if self.tree[id].ty == Ty::NEVER {
+            if self.budget == 0 {
+                self.start_fresh();
+            } else if self.tree[id].ty == Ty::NEVER {
                 let never = self.temporary(Ty::NEVER, self.tree[id].span);
                 self.compute_node(id, never);
                 self.start_fresh();

@@ -27,6 +27,11 @@ use crate::front::types::tree::{self, Arena, BinaryOp, ExprId, LocalId};
 use crate::front::types::{Mutability, Ty, Types};
 use crate::front::{Diagnostic, Span};
 
+/// A `defer` is copied for its exits and a guard for its alternatives, so nesting them multiplies the code.
+/// Any other body needs fewer copies of each expression than this.
+const COPIES: usize = 128;
+const SPARE_BUDGET: usize = 1 << 17;
+
 struct Builder<'a> {
     draft: Draft<'a>,
     diagnostics: Vec<Diagnostic>,
@@ -44,6 +49,8 @@ struct Builder<'a> {
     /// The loops and other blocks around the current point that decide where a jump goes.
     exits: Vec<Exit>,
     guarded: Vec<Guarded>,
+    /// How many more expressions may be built.
+    budget: usize,
 }
 
 impl<'a> Deref for Builder<'a> {
@@ -73,10 +80,17 @@ pub fn draft<'a>(types: &'a Types, tree: &'a tree::Body) -> (Draft<'a>, Vec<Diag
         extended: FxHashMap::default(),
         exits: Vec::new(),
         guarded: Vec::new(),
+        budget: SPARE_BUDGET + COPIES * tree.exprs.len(),
     };
 
     builder.function();
     builder.lay_out();
+    if builder.budget == 0 {
+        let name = types.function(tree.function).head.name.span;
+        let error = Diagnostic::error(15, name, "this function nests too many `defer`s or guards")
+            .note("a `defer` is copied to the exits of its block, and a guard to each side of a `|`");
+        builder.diagnostics.push(error.help("move the inner ones into functions of their own"));
+    }
     (builder.draft, builder.diagnostics)
 }
 

@@ -16,6 +16,9 @@ use crate::front::{Diagnostic, Span};
 /// The most actions that an early exit copies.
 const COPIED_ACTIONS: usize = 48;
 
+/// The most deferred code that an early exit copies, by the length of its source.
+const COPIED_BYTES: usize = 400;
+
 #[derive(Default)]
 pub struct Scope {
     entries: SmallVec<[Entry; 2]>,
@@ -175,7 +178,10 @@ impl Builder<'_> {
         let entries = self.scopes[target.depth..].iter().rev().flat_map(|scope| scope.entries.iter().rev());
         let actions: SmallVec<[Action; 16]> =
             entries.map(|entry| entry.action).take(COPIED_ACTIONS + 1).collect();
-        if actions.len() > COPIED_ACTIONS {
+        let bytes = |action: &Action| {
+            if let Action::Defer { written, .. } = action { written.range().len() } else { 0 }
+        };
+        if actions.len() > COPIED_ACTIONS || actions.iter().map(bytes).sum::<usize>() > COPIED_BYTES {
             let block = self.new_block();
             self.enter(block, span);
             self.far_exits.push((block, span));
