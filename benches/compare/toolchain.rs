@@ -15,15 +15,17 @@ type Project = Vec<(String, String)>;
 struct Shape {
     name: &'static str,
     size: usize,
+    /// It is timed again at this many times the size, which should take as many times as long.
+    factor: usize,
     generate: fn(usize) -> Project,
 }
 
 const SHAPES: [Shape; 5] = [
-    Shape { name: "lines of a project", size: 100_000, generate: project },
-    Shape { name: "lines of one function", size: 20_000, generate: long_function },
-    Shape { name: "arms of a match", size: 5_000, generate: long_match },
-    Shape { name: "terms of an expression", size: 10_000, generate: long_expression },
-    Shape { name: "modules", size: 1_000, generate: many_modules },
+    Shape { name: "lines of a project", size: 100_000, factor: 3, generate: project },
+    Shape { name: "lines of one function", size: 20_000, factor: 10, generate: long_function },
+    Shape { name: "arms of a match", size: 5_000, factor: 10, generate: long_match },
+    Shape { name: "terms of an expression", size: 10_000, factor: 10, generate: long_expression },
+    Shape { name: "modules", size: 1_000, factor: 10, generate: many_modules },
 ];
 
 pub fn run(options: &Options, kola: &Path) -> Result<()> {
@@ -36,9 +38,8 @@ pub fn run(options: &Options, kola: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Times each shape at its size and at ten times that, which should take ten times as long.
 fn check(options: &Options, kola: &Path) -> Result<()> {
-    println!("## check\n\n| shape | seconds | a second | MiB | time at 10× the size |");
+    println!("## check\n\n| shape | seconds | a second | MiB | growth |");
     println!("| --- | ---: | ---: | ---: | ---: |");
     for shape in SHAPES {
         let size = if options.small { shape.size / 100 } else { shape.size };
@@ -51,13 +52,10 @@ fn check(options: &Options, kola: &Path) -> Result<()> {
             }
             median(options, Command::new(kola).arg("check").arg(folder.join(&files[0].0)))
         };
-        let (usual, tenfold) = (time(size)?, time(10 * size)?);
+        let (usual, larger) = (time(size)?, time(shape.factor * size)?);
         let (seconds, rate) = (usual.wall_seconds, size as f64 / usual.wall_seconds);
-        let growth = tenfold.wall_seconds / seconds;
-        println!(
-            "| {size} {} | {seconds:.3} | {rate:.0} | {:.0} | {growth:.1}× |",
-            shape.name, usual.peak_mib
-        );
+        let growth = format!("{:.1}× for {}×", larger.wall_seconds / seconds, shape.factor);
+        println!("| {size} {} | {seconds:.3} | {rate:.0} | {:.0} | {growth} |", shape.name, usual.peak_mib);
     }
     println!();
     Ok(())

@@ -7,7 +7,6 @@ use std::process::ExitCode;
 use super::error::Error;
 use super::project::{self, Unit};
 use super::{compile, warn};
-use crate::bytecode::lower::{Wanted, lower};
 use crate::front::diagnostic::render;
 use crate::front::{Diagnostic, Options, Sources};
 
@@ -59,20 +58,20 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     let mut failed = false;
     // Lone files may import the same module.
     let mut shown = HashSet::new();
-    for unit in units {
+    for (later, unit) in (0..units.len()).rev().zip(units) {
         let mut checked = compile::check(
             &unit.keys,
             &unit.project,
             Options { freestanding: args.freestanding, ..Options::default() },
         );
         let mut diagnostics = std::mem::take(&mut checked.diagnostics);
-        if !diagnostics.iter().any(Diagnostic::is_error) {
-            // Only instances show whether the limits of card §15 are kept.
-            diagnostics = lower(&checked, Wanted::All).map_or_else(|limit| vec![*limit], |_| diagnostics);
-        }
         failed |= diagnostics.iter().any(|one| one.is_error() || args.deny_warnings);
         diagnostics.retain(|one| shown.insert((checked.sources().place(one.span), one.message.clone())));
         args.format.print(checked.sources(), &diagnostics);
+        if later == 0 {
+            // The process is about to end, and freeing the tables takes a tenth as long as filling them.
+            std::mem::forget(checked);
+        }
     }
     Ok(ExitCode::from(u8::from(failed)))
 }

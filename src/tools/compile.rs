@@ -2,6 +2,7 @@
 
 use super::error::Error;
 use super::project::Unit;
+use crate::bytecode::ir::Module;
 use crate::bytecode::lower::{Wanted, lower};
 use crate::bytecode::{self, Program};
 use crate::front::diagnostic::render;
@@ -51,7 +52,13 @@ pub fn program(
                 vec![missing.help("write `fn main(sys: Sys) { … }`, or run tests with `kola test`")],
             );
         }
-        match lower(&checked, wanted).and_then(|module| bytecode::assemble(module, optimise)) {
+        let assemble = |mut module: Module| {
+            if wanted == Wanted::All {
+                module.keep_user_functions();
+            }
+            bytecode::assemble(module, optimise)
+        };
+        match lower(&checked, wanted).and_then(assemble) {
             Ok(program) => Ok(Compiled { program, warnings: std::mem::take(&mut checked.diagnostics) }),
             Err(limit) => refused(&checked, vec![*limit]),
         }

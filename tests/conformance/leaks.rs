@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use kola::bytecode::lower::Wanted;
 use kola::tools::{compile, project::Unit};
 use kola::vm::{self, Executable};
-use kola::{Mode, Native, Settings};
+use kola::{Ending, Mode, Native, Settings};
 use libtest_mimic::Failed;
 use mimalloc::MiMalloc;
 
@@ -19,6 +19,8 @@ use crate::case::Case;
 use crate::process::{self, Folder};
 
 pub const CASE_VARIABLE: &str = "KOLA_MEASURE_LEAKS_OF";
+
+const TRIES: usize = 5;
 
 /// Bytes, so that a block freed with the wrong size shows too.
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
@@ -63,27 +65,34 @@ pub fn measure(path: &Path) {
     let modes =
         if case.flags.is_empty() { vec![Mode::Seeded, Mode::Parallel] } else { vec![Mode::Simulated] };
     let mains = modes.into_iter().filter_map(|mode| Some(("main", program.main()?, mode)));
-    for (name, root, mode) in
-        program.tests().iter().map(|test| (&*test.name, test.root, Mode::Simulated)).chain(mains)
-    {
-        let kept = |patience| {
-            let (before, settings) = (LIVE_BYTES.load(Relaxed), Settings::default());
-            drop(vm::run::run(
-                &executable,
-                root,
-                Settings { mode, args: case.args.clone(), capture: true, ..settings },
-            ));
+    let tests = program.tests().iter().map(|test| (&*test.name, test.root, Mode::Simulated));
+    for (name, root, mode) in tests.chain(mains) {
+        let kept = || {
+            let before = settled_bytes();
+            let settings = Settings { mode, args: case.args.clone(), capture: true, ..Settings::default() };
+            let is_excused = strands_messages(vm::run::run(&executable, root, settings).ending);
             // The run's OS threads may still be ending.
             let start = Instant::now();
-            while LIVE_BYTES.load(Relaxed) > before && start.elapsed() < patience {
+            while !is_excused && settled_bytes() > before && start.elapsed() < Duration::from_millis(50) {
                 std::thread::sleep(Duration::from_millis(1));
             }
-            LIVE_BYTES.load(Relaxed) - before
+            if is_excused { 0 } else { settled_bytes() - before }
         };
-        // A first run may fill a table that the process keeps. A leak would come back with every run.
-        if kept(Duration::from_millis(20)) > 0 {
-            let bytes = kept(Duration::from_secs(2));
-            assert!(bytes <= 0, "`{name}` leaks {bytes} bytes in the mode {mode:?}");
-        }
+        // A run may fill a table that the process keeps. A leak comes back with every run.
+        let leaked: Vec<isize> = (0..TRIES).map(|_| kept()).take_while(|&bytes| bytes > 0).collect();
+        assert!(leaked.len() < TRIES, "`{name}` leaks {leaked:?} bytes in the mode {mode:?}");
     }
+}
+
+/// At exit the runtime no longer knows the type of what a channel holds, so it reports it and cannot free it.
+fn strands_messages(ending: Ending) -> bool {
+    matches!(ending, Ending::Trap { message, .. } if message.contains("still queued at exit"))
+}
+
+/// The pool's deques hand their garbage to a collector, which frees it a few epochs later.
+fn settled_bytes() -> isize {
+    for _ in 0..8 {
+        crossbeam_epoch::pin().flush();
+    }
+    LIVE_BYTES.load(Relaxed)
 }

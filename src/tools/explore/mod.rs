@@ -59,8 +59,7 @@ pub fn explore(subject: Subject, seed: u64, budget: Duration) -> Finding {
     let style = ProgressStyle::with_template("{spinner} {human_pos} schedules in {elapsed}")
         .expect("a valid template");
     let hunt = Hunt::new(&mut trial, seed, u64::MAX, ProgressBar::no_length().with_style(style));
-    let mut search =
-        Systematic::new(Rules { ends_conflict: subject.conditions.early_timeouts, ..Rules::default() });
+    let mut search = Systematic::new(Rules::under(subject.conditions));
     let (mut progress, mut failed) = (Progress::Unfinished, false);
     let mut systematic_runs = 0;
 

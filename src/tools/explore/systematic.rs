@@ -6,6 +6,7 @@
 
 use super::races::{Footprint, Step, Threads, members, races};
 use super::script::{Choice, Habit, picked};
+use crate::tools::trial::Conditions;
 use crate::world::{Draw, Guide, Object, Pick, Turn};
 
 /// The last bit of a set of threads stands for an early timeout.
@@ -16,14 +17,19 @@ const MOST_STEPS: usize = 20_000;
 pub const MOST_EARLY_TIMEOUTS: u32 = 2;
 
 /// Which steps count as conflicting.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Rules {
     /// No reduction at all, to test the reduction against.
     pub all_conflict: bool,
-    /// Parking and then being handed a message ends as finding it queued does, unless the wait can end early.
-    pub ends_conflict: bool,
+    pub early_timeouts: bool,
     /// The order of prints matters only to a test that reads them back.
     pub prints_conflict: bool,
+}
+
+impl Rules {
+    pub fn under(conditions: Conditions) -> Rules {
+        Rules { all_conflict: false, early_timeouts: conditions.early_timeouts, prints_conflict: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,9 +142,10 @@ impl Systematic {
 
     /// Completes the latest step with what the turn shows of it. Gives whether every thread then waited.
     fn end_step(&mut self, turn: &Turn) -> bool {
-        let timed_out = self.forks[self.run.steps.len() - 1].chosen == TIMEOUT;
         let jumped = std::mem::take(&mut self.run.jumped);
-        let idled = jumped && turn.previous.is_none() && !turn.vain && !self.run.had_company && !timed_out;
+        let idled = jumped && turn.previous.is_none() && !turn.vain && !self.run.had_company;
+        // With early timeouts, the clock need not have waited for the others.
+        let idled = idled && !self.rules.early_timeouts;
         // Otherwise time passed, or a deadline took the next turn, because of this step.
         let moved_time = !idled && (jumped || turn.forced);
         // A thread that polls in vain sits out until any other does something.
@@ -193,14 +200,14 @@ impl Guide for Systematic {
         let thread = picked(pick, turn).expect("a choice runs a thread");
         self.run.habit.note(thread);
         self.run.early_timeouts += u32::from(chosen == TIMEOUT);
-        self.run.had_company = turn.runnable.len() > 1 || chosen == TIMEOUT;
+        self.run.had_company = turn.runnable.len() > 1;
         self.run.steps.push(Step { thread: thread as usize, after_idling, ..Step::default() });
         self.step().footprint.everything = chosen == TIMEOUT;
         pick
     }
 
     fn touch(&mut self, object: Object, write: bool) {
-        let Rules { ends_conflict, prints_conflict, .. } = self.rules;
+        let Rules { early_timeouts, prints_conflict, .. } = self.rules;
         self.run.read_output |= object == Object::Output && write;
         if let (Object::Thread(thread), false) = (object, write) {
             self.end_or_join(thread as usize);
@@ -211,7 +218,8 @@ impl Guide for Systematic {
             Object::Clock | Object::Cancellation => footprint.everything |= write,
             Object::Sending(channel) | Object::Receiving(channel) => {
                 footprint.add(object, write);
-                footprint.add(Object::Chan(channel), ends_conflict);
+                // Parking and being handed a message ends as finding it queued does, unless the wait can end early.
+                footprint.add(Object::Chan(channel), early_timeouts);
             }
             Object::Output => footprint.add(object, write || prints_conflict),
             _ => footprint.add(object, write),
