@@ -235,6 +235,10 @@ impl Generator {
                     self.pick(&["count_ones", "leading_zeros", "trailing_zeros"])
                 ),
             },
+            _ if self.chance(25) => {
+                let (value, way) = (self.expression(&ty, depth), self.pick(&["left", "right"]));
+                format!("{value}.rotate_{way}({} as% u32)", self.expression(&Type::Int(other), depth))
+            }
             _ => {
                 let method = self.pick(&["min", "max", "saturating_add", "saturating_sub", "saturating_mul"]);
                 format!("{}.{method}({})", self.expression(&ty, depth), self.expression(&ty, depth))

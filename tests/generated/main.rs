@@ -13,7 +13,8 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 const SEEDS: Range<u64> = 0..200;
-const WAYS: [&[&str]; 3] = [&["--native", "off", "--no-opt"], &["--native", "off"], &["--native", "always"]];
+const WAYS: [&[&str]; 4] =
+    [&["--native", "off", "--no-opt"], &["--native", "off"], &["--native", "always"], &["--native", "auto"]];
 /// Miscompiled code may loop for ever, and so may a program with lines cut out.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -75,7 +76,7 @@ fn minimise(source: &str, fails: impl Fn(&str) -> bool) -> String {
         let before = lines.len();
         for first in (0..before).rev() {
             let inside = |line: &&&str| indent(line) > indent(lines[first]) || line.trim() == "} else {";
-            let body = if lines[first].ends_with('{') {
+            let body = if lines[first].matches('{').count() > lines[first].matches('}').count() {
                 1 + lines[first + 1..].iter().take_while(inside).count()
             } else {
                 0

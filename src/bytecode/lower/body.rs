@@ -16,6 +16,8 @@ use crate::front::types::{Callee, Lang, Ty, TyKind};
 
 /// An array of more copies than this is filled by a loop.
 const MAX_UNROLLED: u64 = 8;
+/// No machine has more, so no length of items that take room reaches it.
+const ADDRESSABLE_BYTES: u64 = 1 << 57;
 
 #[derive(Clone)]
 enum Home {
@@ -225,16 +227,21 @@ impl<'w, 'a, 't> Instance<'w, 'a, 't> {
     }
 
     fn len(&mut self, whole: &Datum) -> Datum {
-        let TyKind::Adt(id, _) = self.out.types.kind(whole.ty) else {
-            let len = match *self.out.types.kind(whole.ty) {
-                TyKind::Array(_, len) => self.out.ir.int(len),
-                _ => self.out.run(whole).1,
-            };
-            return Datum::values(Ty::USIZE, &[len]);
+        let len = match *self.out.types.kind(whole.ty) {
+            TyKind::Array(_, len) => return self.out.number(Ty::USIZE, len),
+            TyKind::Adt(id, _) if self.out.lang(whole.ty) != Some(Lang::Vec) => {
+                let index =
+                    self.out.types.variants(id)[0].fields.iter().position(|field| field.name == "len");
+                let field = self.out.field(whole, 0, index.unwrap_or(0));
+                return if index.is_some() { field } else { self.len(&field) };
+            }
+            _ => self.out.run(whole).1,
         };
-        let index = self.out.types.variants(*id)[0].fields.iter().position(|field| field.name == "len");
-        let field = self.out.field(whole, 0, index.unwrap_or(0));
-        if index.is_some() { field } else { self.len(&field) }
+        if self.out.layout(self.out.inner_ty(whole.ty)).size > 0 {
+            let bound = self.out.ir.int(ADDRESSABLE_BYTES);
+            self.out.ir.emit(Op::Assume(Cond::Below), &[len, bound], &[]);
+        }
+        Datum::values(Ty::USIZE, &[len])
     }
 
     fn operand(&mut self, operand: &Operand) -> Datum {

@@ -33,6 +33,7 @@ impl Writer<'_, '_> {
                 .scalar(ty)
                 .is_some_and(|scalar| scalar.is_signed() || scalar.kind() != Kind::Int),
             "is_enum" => matches!(kind, TyKind::Adt(id, _) if self.types.adt(*id).is_enum),
+            "is_struct" => matches!(kind, TyKind::Adt(id, _) if !self.types.adt(*id).is_enum),
             "is_option" => self.lang(ty) == Some(Lang::Option),
             "is_bits" => matches!(kind, TyKind::Int(_) | TyKind::Bool | TyKind::Char),
             "is_number" => {
@@ -102,6 +103,7 @@ impl Writer<'_, '_> {
             "overflowing_sub" => return Some(self.overflowing(IntOp::Sub, arguments, result)),
             "overflowing_mul" => return Some(self.overflowing(IntOp::Mul, arguments, result)),
             "mul_high" => Op::Int(IntOp::MulHigh, Scalar::U64),
+            "rotate_left" => Op::Int(IntOp::Rotate, self.scalar(result)),
             "count_ones" => Op::Unary(UnaryOp::CountOnes),
             "leading_zeros" => Op::Unary(UnaryOp::LeadingZeros),
             "trailing_zeros" => Op::Unary(UnaryOp::TrailingZeros),
