@@ -4,7 +4,7 @@ mod atomic;
 mod keys;
 mod numbers;
 
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memchr_iter, memmem, memrchr};
 
 use super::Builtin;
 use crate::vm::heap::Buffer;
@@ -29,6 +29,7 @@ pub const TABLE: &[Builtin] = builtins![
     parse_signed,
     parse_f32,
     parse_f64,
+    sort_integers,
     math_unary,
     math_binary,
     atomic_load32,
@@ -50,7 +51,14 @@ const NOWHERE: usize = usize::MAX;
 fn bytes_find(_: &mut Cx, text: &[u8], needle: &[u8]) -> usize {
     match *needle {
         [byte] => memchr(byte, text),
-        _ => memmem::find(text, needle),
+        [first, ..] => {
+            // Setting up `memmem` costs more than trying each likely place in a line's worth of text.
+            let near = text.len().min(256);
+            memchr_iter(first, &text[..near])
+                .find(|&at| text[at..].starts_with(needle))
+                .or_else(|| (near < text.len()).then(|| Some(near + memmem::find(&text[near..], needle)?))?)
+        }
+        [] => Some(0),
     }
     .unwrap_or(NOWHERE)
 }
@@ -79,6 +87,13 @@ fn utf8_prefix(_: &mut Cx, bytes: &[u8]) -> (usize, usize) {
 }
 
 fn text_word(_: &mut Cx, text: &str) -> (usize, usize) {
+    // Most words stand between spaces and are ASCII, and are passed over without decoding them.
+    let bytes = text.as_bytes();
+    let start = bytes.iter().take_while(|&&byte| byte == b' ').count();
+    let end = start + bytes[start..].iter().take_while(|byte| byte.is_ascii_graphic()).count();
+    if start < end && bytes.get(end).is_none_or(u8::is_ascii_whitespace) {
+        return (start, end);
+    }
     let rest = text.trim_start();
     let start = text.len() - rest.len();
     (start, start + rest.find(char::is_whitespace).unwrap_or(rest.len()))

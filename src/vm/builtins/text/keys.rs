@@ -51,6 +51,8 @@ pub fn digest_bytes(_: &mut Cx, bytes: &[u8], mut state: u64) -> u64 {
 }
 
 /// `Map::probe` in `std/map.kl`, for entries of `stride` bytes that start with a slice of bytes.
+// Out of line, its words would be copied in pairs that stall on the single stores before them.
+#[inline(always)]
 pub fn map_probe_bytes(
     cx: &mut Cx,
     key: &[u8],

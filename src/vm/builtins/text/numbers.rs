@@ -1,4 +1,4 @@
-//! Parsing numbers, and the functions of floats. `libm` gives the same bits on every platform.
+//! Parsing and sorting numbers, and the functions of floats. `libm` gives the same bits on every platform.
 
 use std::num::{IntErrorKind, ParseIntError};
 
@@ -31,6 +31,20 @@ pub fn parse_f32(_: &mut Cx, text: &str) -> (f64, u64) {
 
 pub fn parse_f64(_: &mut Cx, text: &str) -> (f64, u64) {
     text.parse().map_or((0.0, MALFORMED), |value| (value, FINE))
+}
+
+pub fn sort_integers(_: &mut Cx, items: *mut u8, len: usize, size: usize, signed: bool) {
+    fn sort<T: Ord>(items: *mut u8, len: usize) {
+        // SAFETY: `std` passes a slice that is lent to it, of integers of this size.
+        unsafe { std::slice::from_raw_parts_mut(items.cast::<T>(), len) }.sort_unstable();
+    }
+    let sort = match size {
+        1 => [sort::<u8>, sort::<i8>],
+        2 => [sort::<u16>, sort::<i16>],
+        4 => [sort::<u32>, sort::<i32>],
+        _ => [sort::<u64>, sort::<i64>],
+    };
+    sort[usize::from(signed)](items, len);
 }
 
 /// In the order of `Unary` in `std/num.kl`.
