@@ -193,6 +193,14 @@ fn a_pipe_opened_by_name_stalls_only_its_own_thread() {
 }
 
 #[test]
+fn a_stopped_thread_leaves_no_wait_behind_to_hide_a_deadlock() {
+    with_process("stopped", |program, _| {
+        let (code, _, report) = program.finish();
+        assert!(code == Some(101) && report.starts_with("trap: deadlock"), "{report}");
+    });
+}
+
+#[test]
 fn a_silent_input_does_not_hold_up_the_exit() {
     with_process("impatient", |program, _| {
         let _open = program.child.stdin.take();
