@@ -31,8 +31,8 @@ pub enum Want {
     Exact(usize),
     /// A line of UTF-8 and at most this many bytes, without its LF or CRLF.
     Line(usize),
-    /// Everything up to the end.
-    All,
+    /// This many bytes, or fewer if the stream ends first.
+    UpTo(usize),
 }
 
 /// What a last line without a line end counts as.
@@ -111,7 +111,7 @@ impl Inbox {
                 }
                 let held = self.held().len();
                 match (source(scratch)?, want) {
-                    (0, Want::All) => break (held, held),
+                    (0, Want::UpTo(_)) => break (held, held),
                     (0, Want::Exact(count)) => return Err(ended(format!("after {held} of {count} bytes"))),
                     (0, _) if held == 0 => return Ok(None),
                     (0, _) if unended == Unended::Line => break (held, held),
@@ -139,8 +139,7 @@ impl Inbox {
         let held = &self.bytes[self.start..];
         Ok(match want {
             Want::Some => (!held.is_empty()).then_some((held.len(), held.len())),
-            Want::Exact(count) => (held.len() >= count).then_some((count, count)),
-            Want::All => None,
+            Want::Exact(count) | Want::UpTo(count) => (held.len() >= count).then_some((count, count)),
             Want::Line(max) => {
                 let end = memchr::memchr(b'\n', &held[self.scanned..]).map(|found| self.scanned + found);
                 self.scanned = end.unwrap_or(held.len());

@@ -5,12 +5,16 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::{io, thread, time::Duration};
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::{Output, lock};
+
+/// A signal repeated this soon is the same one: `timeout` sends it to its child, and then to their process group.
+const ECHO: Duration = Duration::from_millis(30);
 
 /// What the scheduler must do about a signal, given by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +40,6 @@ struct State {
     guards: usize,
     first: Option<i32>,
     delivered: bool,
-    signals_seen: usize,
 }
 
 struct Handler {
@@ -89,13 +92,17 @@ impl Interrupts {
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
         let this = self.clone();
         thread::Builder::new().name("kola-signals".into()).spawn(move || {
+            let mut first: Option<(i32, Instant)> = None;
             for signal in signals.forever() {
-                let mut state = lock(&this.state);
-                state.first.get_or_insert(signal);
-                state.signals_seen += 1;
-                let again = state.signals_seen > 1;
-                drop(state);
-                if again { (handler.deliver)(Interrupt::Abort(signal)) } else { this.deliver_first() }
+                match first {
+                    Some((earlier, when)) if signal == earlier && when.elapsed() < ECHO => {}
+                    Some(_) => (handler.deliver)(Interrupt::Abort(signal)),
+                    None => {
+                        first = Some((signal, Instant::now()));
+                        lock(&this.state).first.get_or_insert(signal);
+                        this.deliver_first();
+                    }
+                }
             }
         })?;
         Ok(())

@@ -201,6 +201,16 @@ fn a_stopped_thread_leaves_no_wait_behind_to_hide_a_deadlock() {
 }
 
 #[test]
+fn reading_all_of_an_endless_source_stops_at_the_heap_limit() {
+    for name in ["hoard input", "hoard file"] {
+        let folder = folder();
+        let mut command = kola(&folder, "run", &["--max-heap", "1000000"], &source("tests/world/process.kl"));
+        let (code, _, report) = Running::start(command.args(["--", name]).stdin(fs::File::open("/dev/zero").unwrap())).finish();
+        assert!(code == Some(101) && report.contains("--max-heap"), "{report}");
+    }
+}
+
+#[test]
 fn a_silent_input_does_not_hold_up_the_exit() {
     with_process("impatient", |program, _| {
         let _open = program.child.stdin.take();

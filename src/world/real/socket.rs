@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use socket2::{SockAddr, SockRef, TcpKeepalive, Type};
 
 use super::{Reactor, Real};
@@ -20,6 +21,12 @@ const BACK_OFF_MS: u64 = 20;
 
 /// An idle connection is probed this often, so that a peer that vanished does not hold it for ever.
 const KEEPALIVE: std::time::Duration = std::time::Duration::from_secs(15);
+
+/// A write to a closed socket raises no signal. On Apple's systems `socket2` sees to that for the whole socket.
+#[cfg(not(target_vendor = "apple"))]
+const QUIETLY: SendFlags = SendFlags::NOSIGNAL;
+#[cfg(target_vendor = "apple")]
+const QUIETLY: SendFlags = SendFlags::empty();
 
 const NEVER_DRY: u64 = u64::MAX;
 
@@ -206,7 +213,7 @@ impl Transport for Socket {
 
     fn receive(&self, buffer: &mut [u8], urge: Urge) -> Attempt<usize> {
         let seen = self.readiness.events();
-        let count = self.input(seen, urge, || self.inner.recv(buffer))?;
+        let count = self.input(seen, urge, || Ok(recv(&self.inner, &mut *buffer, RecvFlags::empty())?.0))?;
         // A short read of TCP has taken all the data, but not an end that came with it and will raise no further event.
         let short = (1..buffer.len()).contains(&count) && matches!(self.place, Place::Ip(_));
         if short && self.readiness.is_clear_since(self.refused_at.load(Relaxed)) {
@@ -216,7 +223,7 @@ impl Transport for Socket {
     }
 
     fn send(&self, bytes: &[u8]) -> Attempt<usize> {
-        attempt(Interest::WRITE, || self.inner.send(bytes))
+        attempt(Interest::WRITE, || Ok(send(&self.inner, bytes, QUIETLY)?))
     }
 
     fn shutdown_write(&self) -> io::Result<()> {

@@ -1,6 +1,8 @@
 //! Files and folders.
 
-use super::wait::{Halt, Reply, Wait, append, perform, want};
+use std::io::Read;
+
+use super::wait::{Halt, Reply, Wait, append, overflowing, perform, want};
 use crate::vm::Cx;
 use crate::vm::builtins::{Builtin, Flow};
 use crate::vm::heap::{Buffer, Heap};
@@ -27,9 +29,14 @@ fn answer(yes: bool, _: &World, _: &mut Heap) -> Result<usize, Halt> {
 }
 
 fn fs_read(cx: &mut Cx, host: Host, path: &str, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
-    let read = |disk: &dyn Disk, path: &str| {
+    let most = cx.heap.ceiling().map(overflowing);
+    let read = move |disk: &dyn Disk, path: &str| {
         let mut bytes = Vec::new();
-        disk.open(path, Mode::Read)?.read_to_end(&mut bytes)?;
+        let mut file = disk.open(path, Mode::Read)?;
+        match most {
+            Some(most) => file.take(most as u64).read_to_end(&mut bytes)?,
+            None => file.read_to_end(&mut bytes)?,
+        };
         Ok(bytes)
     };
     let start = |world: &World, calls| world.on_disk((host, calls), "read", path, read);
@@ -93,7 +100,8 @@ fn fs_rename(cx: &mut Cx, host: Host, from: &str, to: &str, wait: &mut Wait) -> 
 }
 
 fn file_read(cx: &mut Cx, file: &File, what: u8, size: usize, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
-    let start = |world: &World, calls| world.read_file(file, calls, want(what, size));
+    let what = want(cx, what, size);
+    let start = |world: &World, calls| world.read_file(file, calls, what);
     perform(cx, wait, file_call!(file_read), start, |bytes, _, heap| append(out, heap, &bytes.ok_or(Halt::Ended)?))
 }
 

@@ -93,9 +93,10 @@ fn socket_accept(cx: &mut Cx, end: &End, wait: &mut Wait) -> Flow<Reply> {
 }
 
 fn socket_read(cx: &mut Cx, end: &End, what: u8, size: usize, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
+    let what = want(cx, what, size);
     let urge = urge(wait);
     patiently(cx, wait, call!("read", socket_read), end.readiness(), |_, heap, _| {
-        appended(end.read(want(what, size), urge, |bytes| append(out, heap, bytes)))
+        appended(end.read(what, urge, |bytes| append(out, heap, bytes)))
     })
 }
 

@@ -69,9 +69,10 @@ fn output_flush(cx: &mut Cx) {
 }
 
 fn input_read(cx: &mut Cx, what: u8, size: usize, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
+    let what = want(cx, what, size);
     let readiness = cx.run.sched.world().input_readiness().cloned().unwrap_or_default();
     patiently(cx, wait, call!("a read of standard input", input_read), &*readiness, |world, heap, _| {
-        appended(world.read_input(want(what, size), |bytes| append(out, heap, bytes)))
+        appended(world.read_input(what, |bytes| append(out, heap, bytes)))
     })
 }
 

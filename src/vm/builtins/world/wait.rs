@@ -229,8 +229,15 @@ pub fn perform<T: Send + 'static>(
 }
 
 /// A read's request, from an `io::Want` and its size.
-pub fn want(want: u8, size: usize) -> Want {
-    [Want::Some, Want::Exact(size), Want::Line(size), Want::All][usize::from(want)]
+pub fn want(cx: &Cx, want: u8, size: usize) -> Want {
+    let size = cx.heap.ceiling().map_or(size, |ceiling| size.min(overflowing(ceiling)));
+    [Want::Some, Want::Exact(size), Want::Line(size), Want::UpTo(size)][usize::from(want)]
+}
+
+/// A count of bytes that is sure to trap on its way into a heap of this size. The world gathers bytes in memory of its
+/// own, and need go no further.
+pub fn overflowing(ceiling: usize) -> usize {
+    ceiling.saturating_mul(2)
 }
 
 /// Appends to a kola vector, and gives the count.
