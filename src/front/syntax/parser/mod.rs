@@ -11,6 +11,8 @@ mod pattern;
 mod stmt;
 mod types;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
+
 use std::collections::VecDeque;
 
 use super::ast::{Block, Docs, File, Ident, Item, Symbol};
@@ -189,7 +191,9 @@ impl<'a> Parser<'a> {
     /// Takes a token that is known to be a name.
     fn ident(&mut self) -> Ident {
         let word = self.word(0);
-        Ident { name: Symbol::new(word.strip_prefix("r#").unwrap_or(word)), span: self.bump() }
+        // Editors differ in whether they compose accents, so names are compared in NFC, as Rust's are.
+        let name = ComposingNormalizerBorrowed::new_nfc().normalize(word.strip_prefix("r#").unwrap_or(word));
+        Ident { name: Symbol::new(&name), span: self.bump() }
     }
 
     fn name(&mut self, what: &str) -> Parsed<Ident> {
