@@ -93,6 +93,7 @@ enum Use {
     Examine,
 }
 
+/// It fills one cache line exactly, so that unrelated channels never share one.
 #[derive(Default)]
 pub struct Channel(Lock<State>);
 
@@ -104,22 +105,36 @@ struct State {
     #[allow(clippy::box_collection, reason = "every channel has the field, and few use it")]
     watches: Option<Box<Vec<(u64, Watch)>>>,
     ring: Ring,
+    /// 0 once the last receiver has closed or begun to drain.
     capacity: u32,
     senders: u32,
     receivers: u32,
-    /// The last receiver has closed or begun to drain.
-    refusing: bool,
-    broken: bool,
-    id: u64,
+    /// The low bits of the channel's id, and `LOST_SENDER`.
+    label: u32,
 }
 
+const LOST_SENDER: u32 = 1 << 31;
+
 impl State {
+    fn id(&self) -> u64 {
+        (self.label & !LOST_SENDER).into()
+    }
+
+    fn is_broken(&self) -> bool {
+        self.label & LOST_SENDER != 0
+    }
+
+    #[inline(always)]
+    fn is_refusing(&self) -> bool {
+        self.capacity == 0
+    }
+
     fn is_ready(&self) -> bool {
         self.ring.len() > 0 || self.senders == 0
     }
 
     fn ending(&self) -> u64 {
-        if self.broken { Parcel::BROKEN } else { Parcel::ENDED }
+        if self.is_broken() { Parcel::BROKEN } else { Parcel::ENDED }
     }
 
     #[inline(always)]
@@ -177,7 +192,7 @@ impl State {
 
 impl Channel {
     pub fn id(&self) -> u64 {
-        self.0.lock(Access::Shared).id
+        self.0.lock(Access::Shared).id()
     }
 
     /// How many messages are queued, how many senders are open, and how many receivers.
@@ -201,8 +216,8 @@ impl Worker {
         let mut state = channel.0.lock(self.access);
         state.capacity = u32::try_from(capacity).unwrap_or(u32::MAX);
         state.ring = Ring::new(bytes.div_ceil(size_of::<Word>()) as u32, state.capacity);
-        (state.senders, state.receivers, state.refusing, state.broken) = (1, 1, false, false);
-        state.id = self.new_channel_id();
+        (state.senders, state.receivers) = (1, 1);
+        state.label = self.new_channel_id() as u32 & !LOST_SENDER;
         self.counts.open_channels += 1;
         self.growth += size_of::<Channel>() as isize;
         drop(state);
@@ -221,10 +236,10 @@ impl Worker {
     #[cold]
     fn touch_channel(&self, state: &State, usage: Use) {
         match usage {
-            Use::Send => self.touch(Object::Sending(state.id), true),
-            Use::Receive => self.touch(Object::Receiving(state.id), true),
-            Use::Count => self.touch(Object::Chan(state.id), false),
-            Use::Examine => self.touch(Object::Chan(state.id), true),
+            Use::Send => self.touch(Object::Sending(state.id()), true),
+            Use::Receive => self.touch(Object::Receiving(state.id()), true),
+            Use::Count => self.touch(Object::Chan(state.id()), false),
+            Use::Examine => self.touch(Object::Chan(state.id()), true),
         }
         if state.watches.is_some() {
             self.touch(Object::World, true);
@@ -251,7 +266,10 @@ impl Worker {
         // The commonest case calls nothing, and so saves no registers.
         if self.is_unhindered() {
             let mut state = channel.0.lock(Access::Sole);
-            if state.waiters.is_none() && state.ring.has_room() && !state.refusing && state.watches.is_none()
+            if state.waiters.is_none()
+                && state.ring.has_room()
+                && !state.is_refusing()
+                && state.watches.is_none()
             {
                 state.enqueue(parcel);
                 return self.step();
@@ -263,7 +281,7 @@ impl Worker {
     #[inline(never)]
     fn send_otherwise(&mut self, channel: Ref<Channel>, parcel: Parcel, patience: Patience) -> Step {
         let mut state = self.lock_channel(&channel, if patience.ms == 0 { Use::Examine } else { Use::Send });
-        if state.refusing {
+        if state.is_refusing() {
             parcel.set(Parcel::REFUSED);
             drop(state);
             return self.step();
@@ -276,8 +294,8 @@ impl Worker {
             unsafe { state.ring.copy(parcel.message(), theirs.message()) };
             theirs.set(Parcel::FULL);
             parcel.set(Parcel::EMPTY);
-            self.trace("send", self.current, state.id);
-            self.trace("recv", receiver, state.id);
+            self.trace("send", self.current, state.id());
+            self.trace("recv", receiver, state.id());
             drop(state);
             self.make_ready(receiver, Reason::Handoff);
             return self.step();
@@ -290,7 +308,7 @@ impl Worker {
             self.growth += state.ring.grow(capacity) as isize;
         }
         state.enqueue(parcel);
-        self.trace("send", self.current, state.id);
+        self.trace("send", self.current, state.id());
         if state.watches.is_some() && state.ring.len() == 1 {
             self.raise_watches(&state);
         }
@@ -327,10 +345,10 @@ impl Worker {
             return self.step();
         }
         state.dequeue(parcel);
-        self.trace("recv", self.current, state.id);
+        self.trace("recv", self.current, state.id());
         if let Some(sender) = state.claim_waiter(self.access) {
             state.enqueue(sender.wait.parcel.get());
-            self.trace("send", sender, state.id);
+            self.trace("send", sender, state.id());
             drop(state);
             self.make_ready(sender, Reason::Handoff);
         }
@@ -396,9 +414,9 @@ impl Worker {
     #[inline(always)]
     pub fn close_sender(&mut self, channel: Ref<Channel>, lost: bool) {
         let mut state = self.lock_channel(&channel, if lost { Use::Examine } else { Use::Count });
-        event!(self, "close", thread = self.current.id(), chan = state.id, end = "tx");
+        event!(self, "close", thread = self.current.id(), chan = state.id(), end = "tx");
         state.senders -= 1;
-        state.broken |= lost;
+        state.label |= if lost { LOST_SENDER } else { 0 };
         if state.senders == 0 {
             let ending = state.ending();
             self.dismiss_waiters(&mut state, ending);
@@ -415,14 +433,14 @@ impl Worker {
     pub fn close_receiver(&mut self, channel: Ref<Channel>, end: u64, keep: bool) -> usize {
         let mut state = self.lock_channel(&channel, Use::Count);
         if state.receivers == 1 {
-            self.touch(Object::Chan(state.id), true);
-            state.refusing = true;
+            self.touch(Object::Chan(state.id()), true);
+            state.capacity = 0;
             self.dismiss_waiters(&mut state, Parcel::REFUSED);
             if keep && state.ring.len() > 0 {
                 return state.ring.len() as usize;
             }
         }
-        event!(self, "close", thread = self.current.id(), chan = state.id, end = "rx");
+        event!(self, "close", thread = self.current.id(), chan = state.id(), end = "rx");
         state.receivers -= 1;
         if let Some(watches) = &mut state.watches {
             watches.retain(|(watched, _)| *watched != end);
@@ -436,7 +454,7 @@ impl Worker {
         let mut state = self.lock_channel(&channel, Use::Examine);
         if state.ring.len() > 0 {
             state.dequeue(parcel);
-            self.trace("recv", self.current, state.id);
+            self.trace("recv", self.current, state.id());
         }
     }
 
@@ -455,7 +473,7 @@ impl Worker {
 
     /// Whether a sender was lost to a trap.
     pub fn is_broken(&self, channel: Ref<Channel>) -> bool {
-        self.lock_channel(&channel, Use::Examine).broken
+        self.lock_channel(&channel, Use::Examine).is_broken()
     }
 
     /// Has a poller watch a receiver, unless one already does.

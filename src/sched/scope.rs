@@ -40,7 +40,7 @@ pub enum Kind {
 /// A node of the tree.
 #[derive(Default)]
 pub struct Scope {
-    /// Guards `first`, `note`, and the sibling links and `shielded` of the children.
+    /// Guards `first`, and the sibling links and `shielded` of the children.
     lock: Lock,
     marks: AtomicU8,
     kind: AtomicKind,
@@ -53,15 +53,29 @@ pub struct Scope {
     first: Cell<Option<Ref<Scope>>>,
     next: Cell<Option<Ref<Scope>>>,
     previous: Cell<Option<Ref<Scope>>>,
-    /// The thread whose waits the scope governs. For a family, the stopped thread that awaits its end.
-    owner: Cell<Option<Ref<Thread>>>,
     /// The nearest family, which outlives the scope.
     family: Cell<Option<Ref<Scope>>>,
+}
+
+/// A scope that is not a thread. Threads are many, and do without these fields.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Enclosure {
+    scope: Scope,
+    /// The thread whose waits the scope governs. For a family, the stopped thread that awaits its end.
+    owner: Cell<Option<Ref<Thread>>>,
     /// The earliest deadline that the owner must keep here.
     deadline: Cell<Time>,
-    /// A thread's name, a nursery's first failure, or the trap that stopped a family.
-    #[allow(clippy::box_collection, reason = "every thread has one, and few use it")]
-    note: Cell<Option<Box<String>>>,
+    /// A nursery's first failure, or the trap that stopped a family. Under the scope's lock.
+    note: Cell<Option<String>>,
+}
+
+impl Ref<Enclosure> {
+    #[inline(always)]
+    pub(super) fn scope(self) -> Ref<Scope> {
+        // SAFETY: an enclosure begins with its scope.
+        unsafe { Ref::at(self.address()) }
+    }
 }
 
 /// Only a scope's owner changes its kind, but a closing child reads it.
@@ -96,22 +110,15 @@ impl Block {
 
 impl Scope {
     #[inline]
-    pub(super) fn prepare(&self, kind: Kind, owner: Option<Ref<Thread>>, deadline: Time) {
+    pub(super) fn prepare(&self, kind: Kind) {
         self.marks.store(0, Relaxed);
         self.kind.set(kind);
         self.shielded.set(kind == Kind::Shield);
-        self.owner.set(owner);
-        self.deadline.set(deadline);
     }
 
     #[inline(always)]
     pub(super) fn is_marked(&self) -> bool {
         self.marks.load(Relaxed) != 0
-    }
-
-    #[inline(always)]
-    pub(super) fn deadline(&self) -> Time {
-        self.deadline.get()
     }
 
     pub fn kind(&self) -> Kind {
@@ -136,11 +143,6 @@ impl Scope {
         self.shielded.set(true);
     }
 
-    /// The thread that this scope is.
-    pub fn thread(&self) -> Option<Ref<Thread>> {
-        self.owner.get().filter(|_| self.kind() == Kind::Thread)
-    }
-
     #[inline]
     fn parent(&self) -> Option<Ref<Scope>> {
         // SAFETY: only scopes are stored there.
@@ -155,6 +157,28 @@ impl Scope {
 }
 
 impl Ref<Scope> {
+    /// The thread that this scope is.
+    #[inline(always)]
+    pub fn thread(self) -> Option<Ref<Thread>> {
+        // SAFETY: a thread begins with its scope, and no other scope ever has this kind.
+        (self.kind() == Kind::Thread).then(|| unsafe { Ref::at(self.address()) })
+    }
+
+    #[inline(always)]
+    fn enclosure(self) -> Option<Ref<Enclosure>> {
+        // SAFETY: a thread's scope is prepared before anything sees it, and every other begins an enclosure.
+        (self.kind() != Kind::Thread).then(|| unsafe { Ref::at(self.address()) })
+    }
+
+    #[inline(always)]
+    pub(super) fn deadline(self) -> Time {
+        self.enclosure().map_or(NEVER, |enclosure| enclosure.deadline.get())
+    }
+
+    fn owner(self) -> Option<Ref<Thread>> {
+        self.enclosure().map_or(self.thread(), |enclosure| enclosure.owner.get())
+    }
+
     pub fn block(self) -> Block {
         Block { scope: self, generation: self.generation.load(Relaxed) }
     }
@@ -240,9 +264,20 @@ impl Worker {
 
     #[inline]
     fn new_scope(&mut self, kind: Kind, owner: Option<Ref<Thread>>, deadline: Time) -> Ref<Scope> {
-        let scope = self.spare_scopes.take(&self.shared.scopes);
-        scope.prepare(kind, owner, deadline);
-        scope
+        let enclosure = self.spare_scopes.take(&self.shared.scopes);
+        enclosure.scope.prepare(kind);
+        enclosure.owner.set(owner);
+        enclosure.deadline.set(deadline);
+        enclosure.scope()
+    }
+
+    /// Takes back a scope that has left the tree, where nothing can reach its note.
+    #[inline]
+    fn recycle_scope(&mut self, scope: Ref<Scope>) {
+        if let Some(enclosure) = scope.enclosure() {
+            enclosure.note.set(None);
+            self.spare_scopes.give(&self.shared.scopes, enclosure);
+        }
     }
 
     /// Whether the cancellation that `scope`, the innermost `within`, has seen came from its own deadline.
@@ -268,7 +303,7 @@ impl Worker {
     #[inline]
     pub fn close_scope(&mut self, scope: Ref<Scope>) {
         self.detach(scope);
-        self.spare_scopes.give(&self.shared.scopes, scope);
+        self.recycle_scope(scope);
     }
 
     /// A thread checks its own deadlines as it goes, but the threads that it starts need timers for them.
@@ -340,7 +375,7 @@ impl Worker {
         let locked = family.lock.lock(self.access);
         family.children(&locked).for_each(|thread| family.unlink(thread, &locked));
         drop(locked);
-        self.spare_scopes.give(&self.shared.scopes, family);
+        self.recycle_scope(family);
     }
 
     /// Takes the current thread out of the tree as it ends.
@@ -354,7 +389,7 @@ impl Worker {
     pub fn outwait_family(&mut self) {
         let family = self.own_family();
         let locked = family.lock.lock(self.access);
-        family.owner.set(Some(self.current));
+        family.enclosure().inspect(|family| family.owner.set(Some(self.current)));
         drop(locked);
         self.leave_tree();
     }
@@ -383,11 +418,11 @@ impl Worker {
     #[inline(never)]
     fn close_emptied(&mut self, mut emptied: Ref<Scope>) {
         while emptied.kind() == Kind::Family {
-            if let Some(heir) = emptied.owner.get() {
+            if let Some(heir) = emptied.owner() {
                 return self.make_ready(heir, Reason::Handoff);
             }
             let parent = self.detach_one(emptied);
-            self.spare_scopes.give(&self.shared.scopes, emptied);
+            self.recycle_scope(emptied);
             let Some(parent) = parent else { return };
             emptied = parent;
         }
@@ -407,7 +442,6 @@ impl Worker {
             let locked = scope.lock.lock(self.access);
             parent.unlink(scope, &parent_locked);
             scope.generation.store(scope.generation.load(Relaxed).wrapping_add(1), Relaxed);
-            scope.note.set(None);
             if scope.first.get().is_some() {
                 self.bequeath(scope, locked, parent, parent_locked);
                 return None;
@@ -485,8 +519,8 @@ impl Worker {
         if !block.is_open() {
             return;
         }
-        if let Some(note) = note {
-            scope.note.set(scope.note.take().or_else(|| Some(Box::new(note.to_owned()))));
+        if let (Some(note), Some(enclosure)) = (note, scope.enclosure()) {
+            enclosure.note.set(enclosure.note.take().or_else(|| Some(note.to_owned())));
         }
         let mut pending = Pending::new();
         let origin = if scope.is_marked() { 0 } else { ORIGIN };
@@ -508,7 +542,7 @@ impl Worker {
         }
         pending.push(scope);
         if scope.kind() != Kind::Family
-            && let Some(owner) = scope.owner.get()
+            && let Some(owner) = scope.owner()
         {
             self.disturb(owner, new & STOPPED != 0);
         }
@@ -524,18 +558,12 @@ impl Worker {
         }
     }
 
-    /// A thread's name, a nursery's first failure, or the trap that stopped a family.
+    /// A nursery's first failure, or the trap that stopped a family.
     pub fn note(&self, scope: Ref<Scope>) -> Option<String> {
-        let _locked = scope.lock.lock(self.access);
-        let note = scope.note.take();
-        let copy = note.as_deref().cloned();
-        scope.note.set(note);
-        copy
-    }
-
-    pub fn set_name(&mut self, name: &str) {
-        let _locked = self.current.node.lock.lock(self.access);
-        self.current.node.note.set(Some(Box::new(name.to_owned())));
+        let (enclosure, _locked) = (scope.enclosure()?, scope.lock.lock(self.access));
+        let note = enclosure.note.take();
+        enclosure.note.set(note.clone());
+        note
     }
 
     /// Every open scope with its depth, each before its children, and those oldest first. The worker must be the only

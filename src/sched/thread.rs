@@ -202,7 +202,7 @@ impl Worker {
         thread.wait.reset(false);
         drop(locked);
 
-        thread.node.prepare(Kind::Thread, Some(thread), NEVER);
+        thread.node.prepare(Kind::Thread);
         let outermost = if isolated { self.new_family(thread.node()) } else { thread.node() };
         let called = matches!(parent, Parent::Caller);
         if called {

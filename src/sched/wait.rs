@@ -133,6 +133,12 @@ impl Thread {
         Some((what, self.wait.source.get().source(), self.wait.deadline.get()))
     }
 
+    /// Notes that the thread was preempted, and tells whether it has not waited since the last time.
+    pub(super) fn mark_preempted(&self, access: Access) -> bool {
+        let _locked = self.wait.lock.lock(access);
+        self.wait.what.take().is_none()
+    }
+
     /// Whether the thread must be unwound rather than run.
     #[inline]
     pub fn is_stopped(&self) -> bool {

@@ -11,7 +11,7 @@ use super::channel::Channel;
 use super::lock::{Access, unpoisoned};
 use super::pool::{Pool, Queues};
 use super::pulse::Pulse;
-use super::scope::Scope;
+use super::scope::{Enclosure, Scope};
 use super::seeded::Seeded;
 use super::slab::{Ref, Slab, Spares};
 use super::sync::{AtomicBool, AtomicU64, Mutex};
@@ -82,7 +82,7 @@ pub struct Scheduler {
     /// The root of the tree of scopes.
     pub(super) top: Ref<Scope>,
     pub(super) threads: Slab<Thread>,
-    pub(super) scopes: Slab<Scope>,
+    pub(super) scopes: Slab<Enclosure>,
     pub(super) channels: Slab<Channel>,
     pub(super) timers: Box<[CachePadded<Timers>]>,
     pub(super) pool: Option<Pool>,
@@ -108,11 +108,11 @@ impl Scheduler {
                 (Some(pool), queues.into_iter().map(Runnable::Pool).collect())
             }
         };
-        let (threads, scopes) = (Slab::default(), Slab::default());
+        let (threads, scopes) = (Slab::default(), Slab::<Enclosure>::default());
         let nobody = Spares::default().take(&threads);
         let scheduler = Arc::new(Scheduler {
             world,
-            top: Spares::default().take(&scopes),
+            top: Spares::default().take(&scopes).scope(),
             threads,
             scopes,
             channels: Slab::default(),
@@ -264,7 +264,7 @@ pub struct Worker {
     pub(super) preempt: Arc<CachePadded<std::sync::atomic::AtomicBool>>,
     pub(super) shared: Arc<Scheduler>,
     pub(super) spare_threads: Vec<Spares<Thread>>,
-    pub(super) spare_scopes: Spares<Scope>,
+    pub(super) spare_scopes: Spares<Enclosure>,
     pub(super) spare_channels: Spares<Channel>,
     thread_ids: Ids,
     channel_ids: Ids,

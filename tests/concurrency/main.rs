@@ -134,6 +134,11 @@ fn a_deadlock_says_who_waits_where_and_for_whom() {
 }
 
 #[test]
+fn a_channel_fills_one_cache_line() {
+    assert_eq!(size_of::<kola::sched::Channel>(), 64);
+}
+
+#[test]
 fn timeouts_that_never_fire_leave_few_timers() {
     let order = Order::Seeded { early_timeouts: false, max_switches: u64::MAX };
     let mut worker = Scheduler::workers(World::simulated(Setup::default()), order).remove(0);

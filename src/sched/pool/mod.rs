@@ -32,11 +32,11 @@ use crate::world::{NEVER, Time};
 const GRACE: Time = 1_000;
 
 /// A search that fails is given half as long next time, and one that succeeds twice as long, within these bounds.
-const SHORTEST_SEARCH: Time = 4_000;
+const SHORTEST_SEARCH: Time = 8_000;
 const LONGEST_SEARCH: Time = 256_000;
 
 /// Threads that compute this long between operations repay waking a worker for each hand-off.
-const LONG_STEP: Time = 4_000;
+const LONG_STEP: Time = 400;
 
 /// How many timers are fired under one hold of their lock.
 const TIMER_BATCH: usize = 64;
@@ -52,7 +52,7 @@ struct Victim {
 
 pub struct Pool {
     victims: Box<[Victim]>,
-    /// Threads that were preempted.
+    /// Threads that were preempted twice without waiting in between.
     overflow: Injector<Ref<Thread>>,
     /// The threads of workers that have retired.
     orphans: Injector<Ref<Thread>>,
@@ -448,11 +448,11 @@ impl Worker {
         let (backlog, queued) = (self.has_backlog(), self.has_queued());
         let operations = (i64::MAX - std::mem::replace(&mut self.streak, i64::MAX)) as u64;
         self.flush_handoff();
-        let preempted = self.preempted.take();
+        let (preempted, access) = (self.preempted.take(), self.access);
         let queues = self.queues();
         queues.promote(pool, me);
         match preempted {
-            Some(thread) if backlog => pool.overflow.push(thread),
+            Some(thread) if thread.mark_preempted(access) && backlog => pool.overflow.push(thread),
             Some(thread) => queues.woken.push(thread),
             None => {}
         }

@@ -56,3 +56,11 @@ impl Inherited {
         Arc::into_inner(self).into_iter().flat_map(|last| last.values).filter_map(Arc::into_inner)
     }
 }
+
+/// What a thread does not pass on.
+#[derive(Default)]
+pub struct Own {
+    pub name: Option<String>,
+    /// One of each type.
+    pub values: Vec<Kept>,
+}

@@ -9,6 +9,7 @@ mod work;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use std::{io, thread};
 
 use signal_hook::consts::SIGQUIT;
@@ -23,12 +24,15 @@ use super::heap::HeapLimit;
 use super::{Executable, Vm};
 use crate::bytecode::ir::Root;
 use crate::sched::{Alert, Order, Scheduler, Worker};
-use crate::world::{Guide, Setup, World};
+use crate::world::{Guide, Interrupt, Setup, World};
 
 /// Native code runs on its worker's stack.
 const WORKER_STACK_BYTES: usize = 4 << 20;
 
-/// Runs a program once, from its `main` or a test. It neither prints a report nor ends the process.
+/// How long an aborted program has to list its threads. A worker that writes to a stalled pipe never would.
+const LAST_WORDS: Duration = Duration::from_secs(3);
+
+/// Runs a program once, from its `main` or a test. It prints no report.
 pub fn run(executable: &Executable, root: Root, settings: Settings) -> Outcome {
     Runtime::new(executable).run(root, settings)
 }
@@ -164,7 +168,13 @@ fn watch_signals(scheduler: &Arc<Scheduler>, settings: &Settings) -> io::Result<
     let weak = Arc::downgrade(scheduler);
     let alert = move |alert| weak.upgrade().inspect(|scheduler| scheduler.alert(alert)).map_or((), drop);
     let inquire = alert.clone();
-    scheduler.world.watch_signals(settings.grace, move |interrupt| alert(Alert::Interrupt(interrupt)))?;
+    scheduler.world.watch_signals(settings.grace, move |interrupt| {
+        alert(Alert::Interrupt(interrupt));
+        if let Interrupt::Abort(signal) = interrupt {
+            thread::sleep(LAST_WORDS);
+            std::process::exit(128 + signal);
+        }
+    })?;
     let mut inquiries = Signals::new([SIGQUIT])?;
     let listen = move || inquiries.forever().for_each(|_| inquire(Alert::Inquiry));
     thread::Builder::new().name("kola-inquiries".into()).spawn(listen).map(drop)

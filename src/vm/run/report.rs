@@ -93,9 +93,13 @@ fn write_calls(out: &mut String, program: &Program, thread: Ref<Thread>, indent:
     }
 }
 
+fn given_name(thread: Ref<Thread>) -> Option<String> {
+    task(&thread).own.as_ref()?.name.clone()
+}
+
 /// The thread's name, or its entry's.
 fn name_of(cx: &Cx, thread: Ref<Thread>) -> String {
-    match cx.run.sched.note(thread.node()) {
+    match given_name(thread) {
         Some(name) => format!("{name:?}"),
         None => cx.program().function(task(&thread).entry).name.clone(),
     }
@@ -148,7 +152,7 @@ pub(super) fn with_threads(cx: &Cx, heading: &str) -> String {
         let parent = ancestors.last().map(|&(_, group)| group);
         let entry = groups.entry(Likeness {
             parent,
-            note: cx.run.sched.note(scope),
+            note: scope.thread().map_or_else(|| cx.run.sched.note(scope), given_name),
             cancelled: scope.is_cancelled(),
             thread,
         });

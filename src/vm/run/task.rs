@@ -7,7 +7,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::inherit::{Inherited, Kept};
+use super::inherit::{Inherited, Kept, Own};
 use super::report::Contained;
 use crate::bytecode::ir::{FuncId, Root};
 use crate::bytecode::isa::{EXIT_PC, Pc};
@@ -29,9 +29,7 @@ enum Job {
 #[repr(C)]
 pub struct Task {
     pub inherited: Option<Arc<Inherited>>,
-    /// The thread's own values, one of each type.
-    #[allow(clippy::box_collection, reason = "every thread has the field, and few use it")]
-    pub locals: Option<Box<Vec<Kept>>>,
+    pub own: Option<Box<Own>>,
     pub(super) spawned_at: Pc,
     pub(super) entry: FuncId,
     runner: FuncId,
@@ -95,7 +93,7 @@ pub(super) fn start_main(cx: &mut Cx, root: Root) -> Block {
     let thread = cx.run.sched.create(size_of::<Task>() + bytes);
     let task = Task {
         inherited: None,
-        locals: None,
+        own: None,
         spawned_at: EXIT_PC,
         entry: root.entry,
         runner: root.start,
@@ -139,7 +137,7 @@ impl Cx {
         let thread = self.run.sched.create(size_of::<Task>() + fiber_bytes + parcel_bytes);
         let inherited = self.task().inherited.clone();
         let task =
-            Task { inherited, locals: None, spawned_at: self.pc, entry, runner, parcel: fiber_bytes as u32 };
+            Task { inherited, own: None, spawned_at: self.pc, entry, runner, parcel: fiber_bytes as u32 };
         // SAFETY: the body has room for the task, the fiber and the parcel, and nothing else knows of it yet.
         unsafe {
             thread.body().cast().write(task);
@@ -241,9 +239,9 @@ impl Cx {
     #[inline]
     fn release_kept(&mut self) {
         let task = self.task();
-        if task.inherited.is_some() || task.locals.is_some() {
+        if task.inherited.is_some() || task.own.is_some() {
             let inherited = task.inherited.take().into_iter().flat_map(Inherited::release);
-            let kept = inherited.chain(task.locals.take().into_iter().flat_map(|locals| *locals));
+            let kept = inherited.chain(task.own.take().into_iter().flat_map(|own| own.values));
             self.run.chores.extend(kept.map(Kept::into_chore));
         }
         if !self.run.chores.is_empty() {

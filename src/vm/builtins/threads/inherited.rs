@@ -26,12 +26,12 @@ fn context_set(cx: &mut Cx, type_id: u64, address: u64, Code(release): Code) -> 
 
 #[inline(always)]
 fn local_get(cx: &mut Cx, type_id: u64) -> u64 {
-    let locals = cx.task().locals.as_deref().map_or(&[][..], Vec::as_slice);
+    let locals = cx.task().own.as_ref().map_or(&[][..], |own| &own.values);
     locals.iter().find(|local| local.type_id == type_id).map_or(0, |local| local.address)
 }
 
 fn local_add(cx: &mut Cx, type_id: u64, address: u64, Code(release): Code) {
-    cx.task().locals.get_or_insert_default().push(Kept { type_id, address, release });
+    cx.task().own.get_or_insert_default().values.push(Kept { type_id, address, release });
 }
 
 /// Appends `text` so that it can neither end the line nor steer a terminal.

@@ -160,7 +160,7 @@ fn thread_id(cx: &mut Cx) -> u64 {
 
 fn thread_set_name(cx: &mut Cx, name: &str) {
     tracing::trace!(target: "kola", kind = "name", thread = thread_id(cx), name);
-    cx.run.sched.set_name(name);
+    cx.task().own.get_or_insert_default().name = Some(name.to_owned());
 }
 
 /// Tells an isolated thread that was stopped of the trap, if it came from its own family.
