@@ -53,3 +53,10 @@ fn each_mistake_gets_its_message() {
         });
     }
 }
+
+#[test]
+fn std_passes_the_same_checks() {
+    // Errors only: the prelude imports some modules just to have them loaded, which draws warnings.
+    let messages = messages("", Options { all_of_std: true, ..Options::default() });
+    assert!(!messages.contains("error[card"), "{messages}");
+}
