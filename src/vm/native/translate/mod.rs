@@ -291,7 +291,9 @@ impl Translator<'_, '_> {
         self.b.ins().store(PROVED, pc, link, offset_of!(Link, pc) as i32);
         self.b.ins().store(PROVED, self.fp, link, offset_of!(Link, fp) as i32);
         self.b.ins().store(PROVED, self.fp, cx, link_at);
-        self.leave(status, status);
+        // The trampoline stores the result here, where a failed check has left an operand.
+        let unchanged = self.b.ins().load(I64, PROVED, cx, word(0));
+        self.leave(status, unchanged);
     }
 
     fn leave(&mut self, status: clif::Value, result: clif::Value) {
