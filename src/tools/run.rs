@@ -1,5 +1,6 @@
 //! `kola run`.
 
+use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -89,7 +90,8 @@ pub fn log_level() -> Option<String> {
 /// Runs a program's `main` as the whole of this process's work.
 pub fn execute(program: Program, tuning: &Tuning, settings: Settings) -> Result<ExitCode, Error> {
     let root = program.main().expect("a program without a main is refused when it is compiled");
-    let executable = Executable::new(program, tuning.native);
+    // Never dropped, which would wait for a compilation in the background just before the process ends.
+    let executable = ManuallyDrop::new(Executable::new(program, tuning.native));
     let trace = tuning.trace.as_deref().map(Trace::create).transpose()?;
     if let Some(trace) = &trace {
         trace.record_process();

@@ -44,6 +44,12 @@ fn name(path: &Path, folder: &str) -> String {
     path.strip_prefix(root().join(folder)).unwrap().with_extension("").display().to_string()
 }
 
+/// Without `harness = false` in `Cargo.toml`, only this would run.
+#[test]
+fn the_suite_needs_its_own_main() {
+    panic!("the conformance suite is not being run");
+}
+
 fn main() {
     if let Some(path) = std::env::var_os(leaks::CASE_VARIABLE) {
         return leaks::measure(path.as_ref());
