@@ -174,7 +174,9 @@ impl Items {
     /// Call it once all of a module's code has been checked.
     pub fn unused_imports(&self, module: ModuleId) -> impl Iterator<Item = Diagnostic> {
         let module = self.module(module);
-        let counts = |import: &Import| match import.def {
+        let only_loads = module.is_std && ["std::prelude", "std::glue"].contains(&module.path.as_str());
+        let counts = move |import: &Import| match import.def {
+            Def::Module(_) if only_loads => true,
             Def::Module(imported) => {
                 let path = &self.module(imported).path;
                 module.named_prelude.borrow().iter().any(|&home| self.module(home).path.starts_with(path))

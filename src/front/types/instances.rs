@@ -134,6 +134,7 @@ impl Instances {
                 });
             }
         }
+        work.reverse();
         let mut deepest = FxHashMap::default();
         let mut refused = FxHashSet::default();
         while let Some((param, depth, span)) = work.pop() {
@@ -147,13 +148,17 @@ impl Instances {
                 work.extend(onward.map(|&(to, more, span)| (to, depth + more, span)));
                 continue;
             }
-            // All that it leads to would be refused for the same reason.
+            // One error covers all that this leads to.
             let (mut rest, mut seen) = (vec![param], FxHashSet::default());
             while let Some(param) = rest.pop() {
-                refused.insert(param.0);
                 rest.extend(
                     edges.get(&param).into_iter().flatten().map(|edge| edge.0).filter(|&to| seen.insert(to)),
                 );
+            }
+            let is_known = seen.iter().any(|(generic, _)| refused.contains(generic));
+            refused.extend(seen.into_iter().chain([param]).map(|(generic, _)| generic));
+            if is_known {
+                continue;
             }
             types.report(
                 Diagnostic::error(

@@ -107,6 +107,7 @@ impl Types {
         types
     }
 
+    #[inline]
     pub fn kind(&self, ty: Ty) -> &TyKind {
         self.interner.kind(ty)
     }
@@ -115,11 +116,13 @@ impl Types {
         self.interner.intern(kind)
     }
 
+    #[inline]
     fn mentions(&self, ty: Ty) -> Mentions {
         self.interner.mentions(ty)
     }
 
     /// Whether a region stands anywhere in the type, so that a value of it may hold a loan.
+    #[inline]
     pub fn has_regions(&self, ty: Ty) -> bool {
         self.mentions(ty).contains(Mentions::LOAN)
     }

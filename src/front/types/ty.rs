@@ -288,21 +288,28 @@ impl Interner {
         interner
     }
 
-    fn cell(&self, ty: Ty) -> &OnceCell<Entry> {
+    /// A type's chunk, and its place there.
+    #[inline]
+    fn locate(ty: Ty) -> (usize, usize) {
         let position = ty.index() + Self::FIRST_CHUNK;
-        let size = 1 << position.ilog2();
-        let chunk = &self.chunks[(position.ilog2() - Self::FIRST_CHUNK.ilog2()) as usize];
-        &chunk.get_or_init(|| (0..size).map(|_| OnceCell::new()).collect())[position - size]
+        ((position.ilog2() - Self::FIRST_CHUNK.ilog2()) as usize, position - (1 << position.ilog2()))
     }
 
+    #[inline]
     fn entry(&self, ty: Ty) -> &Entry {
-        self.cell(ty).get().expect("a type comes from its own interner")
+        let (chunk, place) = Self::locate(ty);
+        self.chunks[chunk]
+            .get()
+            .and_then(|chunk| chunk[place].get())
+            .expect("a type comes from its own interner")
     }
 
+    #[inline]
     pub fn kind(&self, ty: Ty) -> &TyKind {
         &self.entry(ty).kind
     }
 
+    #[inline]
     pub fn mentions(&self, ty: Ty) -> Mentions {
         self.entry(ty).mentions
     }
@@ -329,7 +336,14 @@ impl Interner {
             parts = parts.saturating_add(self.parts(part));
         }
         known.insert(kind.clone(), ty);
-        self.cell(ty).get_or_init(|| Entry { kind, mentions, depth, parts });
+        let (chunk, place) = Self::locate(ty);
+        let new_chunk = || (0..Self::FIRST_CHUNK << chunk).map(|_| OnceCell::new()).collect();
+        self.chunks[chunk].get_or_init(new_chunk)[place].get_or_init(|| Entry {
+            kind,
+            mentions,
+            depth,
+            parts,
+        });
         ty
     }
 }

@@ -97,6 +97,7 @@ impl<'a> Inference<'a> {
         }
     }
 
+    #[inline]
     pub fn shallow(&self, mut ty: Ty) -> Ty {
         while let TyKind::Var(var) = self.types.kind(ty)
             && let Some(value) = self.vars[*var as usize].value
