@@ -13,6 +13,8 @@ use crate::bytecode::ir::*;
 
 const TURNS: u64 = 4;
 const MAX_INSTS: usize = 24;
+/// A loop that takes at most this many turns needs no poll of its own.
+const BRIEF_TURNS: u64 = 256;
 
 /// A loop that goes on while `counter cond end`, adding 1 each turn.
 struct Counted {
@@ -27,9 +29,23 @@ struct Counted {
 }
 
 pub fn run(function: &mut Function) -> bool {
-    let small = tight_loops(function).into_iter().filter(|(_, size)| *size <= MAX_INSTS);
-    let loops: Vec<_> = small.filter_map(|(cycle, _)| recognise(function, cycle)).collect();
     let incoming = params::incoming(function);
+    let mut loops = Vec::new();
+    for (cycle, size) in tight_loops(function) {
+        let Some(counted) = recognise(function, cycle) else { continue };
+        if is_brief(function, &counted, &incoming) {
+            counted
+                .cycle
+                .blocks
+                .iter()
+                .for_each(|&block| function[block].insts.retain(|inst| inst.op != Op::Poll));
+        }
+        // A loop with other ways out is seldom long, or is bound by something else.
+        let ways_out = counted.cycle.blocks.iter().flat_map(|&block| function[block].exit.targets());
+        if size <= MAX_INSTS && ways_out.filter(|to| !counted.cycle.blocks.contains(to)).count() == 1 {
+            loops.push(counted);
+        }
+    }
     let gates: Vec<_> = loops.iter().map(|counted| add_gate(function, counted, &incoming)).collect();
     seal(function, loops.iter().map(|counted| &counted.cycle.blocks[..]));
     for (counted, gate) in loops.iter().zip(gates) {
@@ -42,6 +58,14 @@ pub fn run(function: &mut Function) -> bool {
         function[gate].exit.edges[0].to = next;
     }
     !loops.is_empty()
+}
+
+fn is_brief(function: &Function, counted: &Counted, incoming: &Incoming) -> bool {
+    let is_small = |value| function.bits(value).is_some_and(|bits| bits <= BRIEF_TURNS);
+    let mut ways_in =
+        incoming[counted.cycle.header].iter().filter(|edge| !counted.cycle.blocks.contains(&edge.0));
+    is_small(counted.end)
+        && ways_in.all(|&(from, at)| is_small(function[from].exit.edges[at].args[counted.counter]))
 }
 
 fn recognise(function: &Function, cycle: Loop) -> Option<Counted> {
@@ -67,10 +91,8 @@ fn recognise(function: &Function, cycle: Loop) -> Option<Counted> {
     };
     let steps_by_one =
         |edge: &Edge| made.get(&edge.args[counter]).and_then(|sum| function.bits(added(sum)?)) == Some(1);
-    let edges = || cycle.blocks.iter().flat_map(|&block| &function[block].exit.edges);
-    let exits = edges().filter(|edge| !cycle.blocks.contains(&edge.to)).count();
-    // A loop with other ways out is seldom long, or is bound by something else.
-    if exits > 1 || !edges().filter(|edge| edge.to == cycle.header).all(steps_by_one) {
+    let edges = cycle.blocks.iter().flat_map(|&block| &function[block].exit.edges);
+    if !edges.filter(|edge| edge.to == cycle.header).all(steps_by_one) {
         return None;
     }
 
