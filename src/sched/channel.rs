@@ -133,6 +133,16 @@ impl State {
         self.ring.len() > 0 || self.senders == 0
     }
 
+    #[cold]
+    fn unwatch(&mut self, end: u64) {
+        if let Some(watches) = &mut self.watches {
+            watches.retain(|(watched, _)| *watched != end);
+        }
+        if self.receivers == 0 {
+            self.watches = None;
+        }
+    }
+
     fn ending(&self) -> u64 {
         if self.is_broken() { Parcel::BROKEN } else { Parcel::ENDED }
     }
@@ -393,6 +403,13 @@ impl Worker {
     /// Ends every wait, leaving `verdict` in its parcel.
     #[inline(always)]
     fn dismiss_waiters(&mut self, state: &mut State, verdict: u64) {
+        if state.waiters.is_some() {
+            self.dismiss_each(state, verdict);
+        }
+    }
+
+    #[inline(never)]
+    fn dismiss_each(&mut self, state: &mut State, verdict: u64) {
         while let Some(waiter) = state.claim_waiter(self.access) {
             waiter.wait.parcel.get().set(verdict);
             self.make_ready(waiter, Reason::Handoff);
@@ -442,8 +459,8 @@ impl Worker {
         }
         event!(self, "close", thread = self.current.id(), chan = state.id(), end = "rx");
         state.receivers -= 1;
-        if let Some(watches) = &mut state.watches {
-            watches.retain(|(watched, _)| *watched != end);
+        if state.watches.is_some() {
+            state.unwatch(end);
         }
         self.free_if_unused(channel, state);
         0
@@ -461,9 +478,6 @@ impl Worker {
     #[inline(always)]
     fn free_if_unused(&mut self, channel: Ref<Channel>, mut state: Guard<'_, State>) {
         if state.senders == 0 && state.receivers == 0 {
-            if state.watches.is_some() {
-                state.watches = None;
-            }
             self.growth -= (state.ring.close() + size_of::<Channel>()) as isize;
             self.counts.open_channels -= 1;
             drop(state);

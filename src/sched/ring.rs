@@ -14,12 +14,15 @@ pub type Word = MaybeUninit<u64>;
 /// Both point to `count` words, apart from each other.
 #[inline(always)]
 pub unsafe fn copy_words(from: *const Word, to: *mut Word, count: usize) {
-    // SAFETY: the caller's promise. The reads are volatile only so that the loop stays as it is.
-    unsafe {
-        if count == 1 {
-            return to.write(from.read());
-        }
-        (0..count).for_each(|index| to.add(index).write(from.add(index).read_volatile()));
+    // SAFETY: the caller's promise. The reads are volatile only so that they stay apart.
+    let copy = |index: usize| unsafe { to.add(index).write(from.add(index).read_volatile()) };
+    if count == 1 {
+        copy(0);
+    } else if (2..=4).contains(&count) {
+        // Overlapping, which costs less than a branch.
+        [0, 1, count - 2, count - 1].into_iter().for_each(copy);
+    } else {
+        (0..count).for_each(copy);
     }
 }
 

@@ -21,7 +21,7 @@ const SHORTEST_PAUSE: Time = 8 * TICK;
 const PAUSE_PER_LOSS: f64 = 100.0 * WINDOW as f64;
 
 /// All workers must be this much faster than one to be worth their processor time.
-const MARGIN: f64 = 1.15;
+const MARGIN: f64 = 1.25;
 
 /// A trial of all workers is cut short if they manage less than this share of what one did.
 const HOPELESS: f64 = 0.8;

@@ -139,7 +139,11 @@ impl Queues {
         let starved = !std::mem::take(&mut self.fed_overflow);
         self.spawned_first = !self.spawned_first;
         let spawned = || stolen(|| pool.victims[me].spawned.steal());
-        let preempted = || if starved { stolen(|| pool.overflow.steal()) } else { None };
+        let mut preempted = || {
+            let thread = if starved { stolen(|| pool.overflow.steal()) } else { None };
+            self.fed_overflow = thread.is_some();
+            thread
+        };
         let thread =
             if self.spawned_first { spawned().or_else(preempted) } else { preempted().or_else(spawned) };
         if let Some(thread) = thread {

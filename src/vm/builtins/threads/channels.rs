@@ -1,8 +1,8 @@
 //! Channels.
 
-use super::{Code, flow};
-use crate::sched::{Channel, Parcel, Patience, Ref, Waiting};
-use crate::vm::builtins::{Builtin, Flow};
+use super::Code;
+use crate::sched::{Channel, Parcel, Patience, Ref, Step, Waiting};
+use crate::vm::builtins::Builtin;
 use crate::vm::run::Chore;
 use crate::vm::{Cx, Trap};
 
@@ -42,34 +42,34 @@ fn chan_open(cx: &mut Cx, capacity: usize, bytes: usize) -> Result<Chan, Trap> {
 }
 
 #[inline(always)]
-fn chan_send(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
-    flow(cx.run.sched.send(chan, parcel, SEND), ())
+fn chan_send(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Step {
+    cx.run.sched.send(chan, parcel, SEND)
 }
 
 #[inline(always)]
-fn chan_put(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
-    flow(cx.run.sched.send(chan, parcel, PUT), ())
+fn chan_put(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Step {
+    cx.run.sched.send(chan, parcel, PUT)
 }
 
 #[inline(always)]
-fn chan_try_put(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
-    flow(cx.run.sched.send(chan, parcel, Patience { ms: 0, ..SEND }), ())
+fn chan_try_put(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Step {
+    cx.run.sched.send(chan, parcel, Patience { ms: 0, ..SEND })
 }
 
 #[inline(always)]
-fn chan_recv(cx: &mut Cx, chan: Chan, parcel: Parcel, ms: u64) -> Flow<()> {
+fn chan_recv(cx: &mut Cx, chan: Chan, parcel: Parcel, ms: u64) -> Step {
     let patience = Patience { what: &Waiting { call: "recv", cancellable: false }, ms };
-    flow(cx.run.sched.receive(chan, parcel, patience), ())
+    cx.run.sched.receive(chan, parcel, patience)
 }
 
 #[inline(always)]
-fn chan_take(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
-    flow(cx.run.sched.receive(chan, parcel, TAKE), ())
+fn chan_take(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Step {
+    cx.run.sched.receive(chan, parcel, TAKE)
 }
 
 /// A receive from a nursery's failures, which ends when its threads have.
-fn chan_outwait(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Flow<()> {
-    flow(cx.run.sched.receive(chan, parcel, NURSERY), ())
+fn chan_outwait(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Step {
+    cx.run.sched.receive(chan, parcel, NURSERY)
 }
 
 #[inline(always)]
@@ -82,9 +82,9 @@ fn chan_add_receiver(cx: &mut Cx, chan: Chan) -> u64 {
 }
 
 #[inline(always)]
-fn chan_close_sender(cx: &mut Cx, chan: Chan) -> Flow<()> {
+fn chan_close_sender(cx: &mut Cx, chan: Chan) -> Step {
     cx.run.sched.close_sender(chan, false);
-    flow(cx.run.sched.step(), ())
+    cx.run.sched.step()
 }
 
 /// Unlike a close, this is no switch point.
@@ -95,9 +95,9 @@ fn chan_drop_sender(cx: &mut Cx, chan: Chan, lost: bool) {
 
 /// Closes a receiver whose queued messages, if any, need no freeing.
 #[inline(always)]
-fn chan_close_receiver(cx: &mut Cx, chan: Chan, end: u64) -> Flow<()> {
+fn chan_close_receiver(cx: &mut Cx, chan: Chan, end: u64) -> Step {
     cx.run.sched.close_receiver(chan, end, false);
-    flow(cx.run.sched.step(), ())
+    cx.run.sched.step()
 }
 
 #[inline(always)]

@@ -5,9 +5,10 @@ mod inherited;
 mod scopes;
 mod spawning;
 
-use super::{Builtin, Flow, Word};
+use super::{Builtin, Flow, Results, Status, Word};
 use crate::bytecode::ir::FuncId;
 use crate::sched::{Parcel, Ref, Step};
+use crate::vm::Cx;
 
 pub const TABLES: &[&[Builtin]] = &[channels::TABLE, inherited::TABLE, scopes::TABLE, spawning::TABLE];
 
@@ -17,6 +18,20 @@ fn flow<T>(step: Step, value: T) -> Flow<T> {
         Step::Go => Flow::Done(value),
         Step::Yield => Flow::Yield(value),
         Step::Park => Flow::Wait(value),
+    }
+}
+
+/// A step has the same number as its status, so a built-in can end by jumping to the scheduler.
+impl Results for Step {
+    const WORDS: usize = 0;
+
+    #[inline(always)]
+    unsafe fn write(self, _: &mut Cx, _: *mut u64) -> Status {
+        match self {
+            Step::Go => Status::Done,
+            Step::Yield => Status::Yield,
+            Step::Park => Status::Park,
+        }
     }
 }
 

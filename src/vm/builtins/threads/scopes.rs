@@ -1,10 +1,9 @@
 //! Deadlines, shields, nurseries and cancellation points.
 
 use super::channels::SEND;
-use super::flow;
-use crate::sched::{Block, Channel, Parcel, Ref, Scope, Waiting};
+use crate::sched::{Block, Channel, Parcel, Ref, Scope, Step, Waiting};
 use crate::vm::Cx;
-use crate::vm::builtins::{Builtin, Flow};
+use crate::vm::builtins::Builtin;
 
 pub const TABLE: &[Builtin] = builtins![
     scope_within,
@@ -98,18 +97,18 @@ fn scope_is_cancelled(cx: &mut Cx) -> bool {
 }
 
 /// The yield before a look for cancellation.
-fn scope_poll(cx: &mut Cx) -> Flow<()> {
+fn scope_poll(cx: &mut Cx) -> Step {
     cx.run.sched.world().interrupts.arm();
     cx.run.sched.freshen_deadline();
-    flow(cx.run.sched.vain_step(), ())
+    cx.run.sched.vain_step()
 }
 
 #[inline(always)]
-fn thread_sleep(cx: &mut Cx, ms: u64) -> Flow<()> {
-    flow(cx.run.sched.sleep(&Waiting { call: "sleep", cancellable: false }, ms), ())
+fn thread_sleep(cx: &mut Cx, ms: u64) -> Step {
+    cx.run.sched.sleep(&Waiting { call: "sleep", cancellable: false }, ms)
 }
 
-fn thread_pause(cx: &mut Cx, ms: u64) -> Flow<()> {
+fn thread_pause(cx: &mut Cx, ms: u64) -> Step {
     cx.run.sched.world().interrupts.arm();
-    flow(cx.run.sched.sleep(&Waiting { call: "pause", cancellable: true }, ms), ())
+    cx.run.sched.sleep(&Waiting { call: "pause", cancellable: true }, ms)
 }

@@ -42,7 +42,7 @@ fn thread_spawn(
     result_bytes: usize,
     host: u32,
     isolated: bool,
-) -> Flow<()> {
+) -> Step {
     let parent = Parent::Here;
     let launch = Launch {
         runner,
@@ -57,7 +57,7 @@ fn thread_spawn(
     };
     // SAFETY: `std` takes them all from one instance.
     *slot = unsafe { cx.launch(launch) };
-    flow(cx.run.sched.step(), ())
+    cx.run.sched.step()
 }
 
 /// Runs an isolated thread in place of the current one, which waits for its end.
@@ -69,7 +69,7 @@ fn thread_contain(
     context: Parcel,
     context_bytes: usize,
     result_bytes: usize,
-) -> Flow<()> {
+) -> Step {
     let (parent, host) = (Parent::Caller, cx.run.sched.current().host());
     let launch = Launch {
         runner,
@@ -84,7 +84,7 @@ fn thread_contain(
     };
     // SAFETY: `std` takes them all from one instance.
     *slot = unsafe { cx.launch(launch) };
-    flow(Step::Park, ())
+    Step::Park
 }
 
 /// Starts a thread in a nursery, or else a daemon.
@@ -176,12 +176,12 @@ fn thread_workers(cx: &mut Cx) -> usize {
 }
 
 #[inline(always)]
-fn switch_point(cx: &mut Cx) -> Flow<()> {
-    flow(cx.run.sched.step(), ())
+fn switch_point(cx: &mut Cx) -> Step {
+    cx.run.sched.step()
 }
 
-fn vain_poll(cx: &mut Cx) -> Flow<()> {
-    flow(cx.run.sched.vain_step(), ())
+fn vain_poll(cx: &mut Cx) -> Step {
+    cx.run.sched.vain_step()
 }
 
 /// 128 plus the signal that cancelled the program, or 0.
