@@ -5,8 +5,9 @@
 
 use std::rc::Rc;
 
+use super::patterns::contains;
 use crate::front::flow::draft::Draft;
-use crate::front::types::tree::{PatId, PatKind};
+use crate::front::types::tree::{Pat, PatId, PatKind};
 use crate::front::types::{Class, Ty, TyKind};
 use crate::front::{Diagnostic, Span, deep};
 
@@ -33,19 +34,27 @@ impl Shape {
 
 pub struct Discarder<'a> {
     draft: &'a Draft<'a>,
-    earlier: Vec<PatId>,
+    /// The earlier arms that look only at the scrutinee itself, which no guard can change.
+    stable: Vec<PatId>,
+    /// Those that look behind a reference, in runs with no guard between. The last run is still open.
+    fleeting: Vec<Vec<PatId>>,
 }
 
 impl<'a> Discarder<'a> {
     pub fn new(draft: &'a Draft<'a>) -> Discarder<'a> {
-        Discarder { draft, earlier: Vec::new() }
+        Discarder { draft, stable: Vec::new(), fleeting: vec![Vec::new()] }
     }
 
     pub fn arm(&mut self, pat: PatId, has_guard: bool) -> Option<Diagnostic> {
         let ty = self.draft.tree[pat].ty;
         let found = self.discards(pat).into_iter().find(|discard| self.is_reached(&discard.0, ty));
-        if !has_guard {
-            self.earlier.push(pat);
+        let looks_behind = |pat: &Pat| matches!(pat.kind, PatKind::Deref(_));
+        let run = self.fleeting.len() - 1;
+        match has_guard {
+            true if self.fleeting[run].is_empty() => {}
+            true => self.fleeting.push(Vec::new()),
+            false if contains(self.draft.tree, pat, &looks_behind) => self.fleeting[run].push(pat),
+            false => self.stable.push(pat),
         }
         let (_, span, what) = found?;
         let error = Diagnostic::error(2, span, "this pattern discards a resource")
@@ -67,8 +76,29 @@ impl<'a> Discarder<'a> {
     }
 
     fn is_reached(&self, shape: &Shape, ty: Ty) -> bool {
-        let rows = self.earlier.iter().map(|&pat| vec![self.shape(pat)]).collect();
-        self.escapes(rows, vec![(shape.clone(), ty)])
+        // A guard may change what lies behind a reference, so each run may have seen something else there.
+        self.fleeting.iter().rev().enumerate().all(|(guards_since, run)| {
+            let rows = self.stable.iter().chain(run).map(|&pat| vec![self.shape(pat)]).collect();
+            let shape = if guards_since == 0 { shape.clone() } else { self.without_targets(shape, ty) };
+            self.escapes(rows, vec![(shape, ty)])
+        })
+    }
+
+    /// The same values with anything at all behind their references.
+    fn without_targets(&self, shape: &Shape, ty: Ty) -> Shape {
+        match shape {
+            _ if matches!(self.draft.types.kind(ty), TyKind::Ref(..)) => Shape::Any,
+            Shape::Either(sides) => {
+                Shape::Either(sides.iter().map(|side| self.without_targets(side, ty)).collect())
+            }
+            Shape::Parts(variant, parts) => {
+                let widen = |(index, part): &(u64, Shape)| {
+                    (*index, deep(|| self.without_targets(part, self.part_ty(ty, *variant, *index))))
+                };
+                Shape::Parts(*variant, parts.iter().map(widen).collect())
+            }
+            _ => shape.clone(),
+        }
     }
 
     /// The variant of a pattern and its parts, each under its position.
