@@ -19,7 +19,7 @@ use super::worker::Worker;
 use crate::world::{NEVER, Time};
 
 /// The span of a bucket. With 100,000 sleepers, a binary heap spent a third of the run on its cache misses.
-const BUCKET: Time = 1 << 17;
+const BUCKET: Time = 1 << 18;
 
 /// How far ahead of the timer being fired its threads are fetched from memory.
 const LOOK_AHEAD: usize = 8;
@@ -107,14 +107,20 @@ impl Entries {
         })
     }
 
-    /// The first entry that is really due by `limit`. With `fire`, it is removed and its wait is claimed.
+    /// The first entry that is really due by `limit`. With `fire`, it is removed and its wait is claimed. Unless the
+    /// order must be `exact`, a bucket that is wholly due goes in the order that it was filled.
     #[inline]
-    fn front(&mut self, limit: Time, fire: bool, access: Access) -> Option<Entry> {
+    fn front(&mut self, limit: Time, fire: bool, exact: bool, access: Access) -> Option<Entry> {
         loop {
             let mut first = self.buckets.first_entry().filter(|first| *first.key() <= limit / BUCKET)?;
+            let in_any_order = !exact && *first.key() < limit / BUCKET;
             let Bucket { entries, sorted } = first.get_mut();
             if !std::mem::replace(sorted, true) {
-                entries.sort_by_key(|entry| Reverse((entry.due, entry.thread)));
+                if in_any_order {
+                    entries.reverse();
+                } else {
+                    entries.sort_by_key(|entry| Reverse((entry.due, entry.thread)));
+                }
             }
             let entry = *entries.last().filter(|entry| entry.due <= limit)?;
             if let Some(&Entry { target: Target::Thread(soon), .. }) = entries.iter().nth_back(LOOK_AHEAD) {
@@ -190,10 +196,11 @@ impl Worker {
         if timers.earliest() > now {
             return false;
         }
+        let exact = self.world().is_simulated();
         let mut due = SmallVec::<[Target; 64]>::new();
         timers.change(self.access, |entries| {
             due.extend(
-                std::iter::from_fn(|| entries.front(now, true, self.access))
+                std::iter::from_fn(|| entries.front(now, true, exact, self.access))
                     .take(most)
                     .map(|entry| entry.target),
             );
@@ -211,7 +218,7 @@ impl Worker {
     pub(super) fn next_deadline(&self) -> Option<(Time, u64)> {
         let fronts =
             self.shared.timers.iter().filter(|timers| timers.earliest() != NEVER).filter_map(|timers| {
-                timers.change(self.access, |entries| entries.front(NEVER, false, self.access))
+                timers.change(self.access, |entries| entries.front(NEVER, false, true, self.access))
             });
         fronts.map(|entry| (entry.due, entry.thread)).min()
     }

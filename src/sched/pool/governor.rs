@@ -69,6 +69,10 @@ pub struct Governor {
     tallies: Box<[Tally]>,
     queued: bool,
     computing: bool,
+    /// The latest sample had few operations.
+    quiet: bool,
+    /// The best rate of operations in one sample.
+    peak: f64,
     /// During a trial, the rate of operations at the other width.
     rival: Option<f64>,
     next_trial: Time,
@@ -83,6 +87,8 @@ impl Governor {
             tallies: vec![Tally::default(); workers].into(),
             queued: false,
             computing: false,
+            quiet: true,
+            peak: 0.0,
             rival: None,
             next_trial: 0,
             pause: SHORTEST_PAUSE,
@@ -93,10 +99,11 @@ impl Governor {
     pub fn consider(&mut self, worker: usize, sample: Sample) -> Width {
         let (now, span, busy) = (sample.until, sample.until - sample.since, sample.busy());
         let slower_than = |each: Time| busy > TICK / 2 && busy > sample.operations * each;
-        if self.width == Width::Narrow && slower_than(WORTH_SHARING) && sample.backlog {
+        // One slow sample after a fast one may only mean that the operating system took the core away.
+        let was_quiet = std::mem::replace(&mut self.quiet, span > sample.operations * WORTH_SHARING);
+        if self.width == Width::Narrow && slower_than(WORTH_SHARING) && was_quiet && sample.backlog {
             match self.rival.take() {
                 Some(_) => self.put_off_trial(now, 0.5),
-                // The sample may be a fluke, as when the operating system took the core away.
                 None => (self.next_trial, self.pause) = (now, SHORTEST_PAUSE),
             }
             self.begin_window(Width::Wide, now);
@@ -107,6 +114,7 @@ impl Governor {
                 busy: tally.busy + busy,
                 operations: tally.operations + sample.operations,
             };
+            self.peak = self.peak.max(sample.operations as f64 / span.max(TICK) as f64);
             self.queued |= sample.queued;
             self.computing |= slower_than(COMPUTING);
             // Workers that get in each other's way show it at once, and every tick of it is costly.
@@ -130,6 +138,7 @@ impl Governor {
 
     fn begin_window(&mut self, width: Width, now: Time) {
         (self.width, self.window_start, self.queued, self.computing) = (width, now, false, false);
+        self.peak = 0.0;
         self.tallies.fill(Tally::default());
     }
 
@@ -137,7 +146,9 @@ impl Governor {
         let per_time = |part: fn(&Tally) -> u64| -> f64 {
             self.tallies.iter().map(|tally| part(tally) as f64 / tally.span.max(TICK) as f64).sum()
         };
-        let (load, rate) = (per_time(|tally| tally.busy), per_time(|tally| tally.operations));
+        let load = per_time(|tally| tally.busy);
+        // A lone worker is judged by its best tick, so that a hiccup does not make contention look good.
+        let rate = if self.width == Width::Narrow { self.peak } else { per_time(|tally| tally.operations) };
         if let Some(rival) = self.rival.take() {
             let (narrow, wide) = if self.width == Width::Wide { (rival, rate) } else { (rate, rival) };
             let winner = if self.computing || wide > narrow * MARGIN { Width::Wide } else { Width::Narrow };
