@@ -13,10 +13,15 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 const SEEDS: Range<u64> = 0..200;
-const WAYS: [&[&str]; 4] =
-    [&["--native", "off", "--no-opt"], &["--native", "off"], &["--native", "always"], &["--native", "auto"]];
+/// How many programs run as the modules of one, so that they share the cost of compiling std.
+const BATCH: usize = 20;
+
+type Way = &'static [&'static str];
+const PLAINEST: Way = &["--native", "off", "--no-opt"];
+const OTHER_WAYS: [Way; 3] = [&["--native", "always"], &["--native", "off"], &["--native", "auto"]];
+
 /// Miscompiled code may loop for ever, and so may a program with lines cut out.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(PartialEq)]
 struct Outcome {
@@ -24,10 +29,17 @@ struct Outcome {
     printed: String,
 }
 
-fn run(source: &str, flags: &[&str]) -> Outcome {
+fn run(programs: &[String], flags: Way) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
-    let path = |name| folder.path().join(name);
-    std::fs::write(path("main.kl"), source).unwrap();
+    let path = |name: &str| folder.path().join(name);
+    let (mut imports, mut calls) = (String::new(), String::new());
+    for (index, source) in programs.iter().enumerate() {
+        std::fs::write(path(&format!("p{index}.kl")), source).unwrap();
+        imports += &format!("use p{index};\n");
+        calls += &format!("p{index}::main(sys);\n");
+    }
+    let main = format!("{imports}fn main(sys: Sys) {} {{\n{calls}}}", program::EFFECTS);
+    std::fs::write(path("main.kl"), main).unwrap();
     let output = std::fs::File::create(path("printed")).unwrap();
     let mut child = Command::new(std::env::var_os("KOLA").unwrap_or(env!("CARGO_BIN_EXE_kola").into()))
         .current_dir(&folder)
@@ -50,22 +62,15 @@ fn run(source: &str, flags: &[&str]) -> Outcome {
     Outcome { code: child.wait().unwrap().code(), printed }
 }
 
-/// How the first of these ways to disagree with `expected` does so.
-fn difference(
-    source: &str,
-    expected: &Outcome,
-    ways: &[&'static [&'static str]],
-) -> Option<(&'static [&'static str], String)> {
-    ways.iter().find_map(|&way| {
-        let found = run(source, way);
-        let same = expected.printed.lines().zip(found.printed.lines()).take_while(|(a, b)| a == b).count();
-        let show = |outcome: &Outcome| {
-            let lines: Vec<_> = outcome.printed.lines().skip(same).take(4).collect();
-            format!("exit {:?}, and from line {}: {lines:#?}", outcome.code, same + 1)
-        };
-        (found != *expected)
-            .then(|| (way, format!("expected {}\n{way:?} gave {}", show(expected), show(&found))))
-    })
+/// How running the programs this way departs from `expected`, if it does.
+fn difference(programs: &[String], expected: &Outcome, way: Way) -> Option<String> {
+    let found = run(programs, way);
+    let same = expected.printed.lines().zip(found.printed.lines()).take_while(|(a, b)| a == b).count();
+    let show = |outcome: &Outcome| {
+        let lines: Vec<_> = outcome.printed.lines().skip(same).take(4).collect();
+        format!("exit {:?}, and from line {}: {lines:#?}", outcome.code, same + 1)
+    };
+    (found != *expected).then(|| format!("expected {}\n{way:?} gave {}", show(expected), show(&found)))
 }
 
 /// Cuts out statements and items, each with the lines indented under it, while `fails` holds.
@@ -92,32 +97,43 @@ fn minimise(source: &str, fails: impl Fn(&str) -> bool) -> String {
     }
 }
 
-fn check(seed: u64) -> Result<(), String> {
-    let source = program::generate(seed);
-    let expected = run(&source, WAYS[0]);
-    if expected.code != Some(0) {
-        return Err(format!("seed {seed} ends with {:?}:\n{}\n{source}", expected.code, expected.printed));
-    }
-    let Some((way, _)) = difference(&source, &expected, &WAYS[1..]) else { return Ok(()) };
-    let differs = |source: &str| {
-        let expected = Some(run(source, WAYS[0])).filter(|expected| expected.code == Some(0))?;
-        difference(source, &expected, &[way]).map(|(_, how)| how)
+fn check(seeds: &[u64], ways: &[Way]) -> Result<(), String> {
+    let programs: Vec<String> = seeds.iter().copied().map(program::generate).collect();
+    let expected = run(&programs, PLAINEST);
+    let failure = match expected.code {
+        Some(0) => ways.iter().find_map(|&way| Some((Some(way), difference(&programs, &expected, way)?))),
+        code => Some((None, format!("exit {code:?}:\n{}", expected.printed))),
     };
-    let small = minimise(&source, |source| differs(source).is_some());
-    Err(format!("seed {seed} differs: {}\n{small}", differs(&small).unwrap_or_default()))
+    let Some((way, how)) = failure else { return Ok(()) };
+    let ([source], Some(way)) = (&programs[..], way) else {
+        if seeds.len() > 1 {
+            seeds.chunks(1).try_for_each(|seed| check(seed, ways))?;
+        }
+        return Err(format!("seeds {seeds:?} fail: {how}"));
+    };
+    let differs = |source: &str| {
+        let alone = [source.to_string()];
+        difference(&alone, &Some(run(&alone, PLAINEST)).filter(|expected| expected.code == Some(0))?, way)
+    };
+    let small = minimise(source, |source| differs(source).is_some());
+    Err(format!("seed {} differs: {}\n{small}", seeds[0], differs(&small).unwrap_or(how)))
 }
 
 #[test]
 fn every_tier_gives_the_same_output() {
-    let seeds = Mutex::new(std::env::var("KOLA_PROGRAMS").map_or(SEEDS, |text| {
+    let chosen = std::env::var("KOLA_PROGRAMS").ok().map(|text| {
         let (first, end) = text.split_once("..").expect("KOLA_PROGRAMS is FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
-    }));
-    let next = || seeds.lock().unwrap().next();
+    });
+    let is_long = chosen.is_some();
+    let seeds = Mutex::new(chosen.unwrap_or(SEEDS));
+    let next = || Some(seeds.lock().unwrap().by_ref().take(BATCH).collect::<Vec<_>>()).filter(|batch| !batch.is_empty());
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
-                if let Err(report) = std::iter::from_fn(next).try_for_each(check) {
+                // `auto` passes between the two tiers at moments that differ from run to run.
+                let ways = if is_long { &OTHER_WAYS[..] } else { &OTHER_WAYS[..2] };
+                if let Err(report) = std::iter::from_fn(next).try_for_each(|batch| check(&batch, ways)) {
                     *seeds.lock().unwrap() = 0..0;
                     panic!("{report}");
                 }

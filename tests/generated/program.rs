@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::expressions::variant;
 use crate::types::{INTS, Type, USIZE, list};
 
-const EFFECTS: &str = "!{io, block, alloc(heap)}";
+pub const EFFECTS: &str = "!{io, block, alloc(heap)}";
 
 const HELPERS: &str = "\
 fn same[T](value: T) -> T { value }
@@ -235,7 +235,7 @@ impl Generator {
             self.line("tx.close();");
             self.line("}");
         }
-        self.line(format!("fn main(sys: Sys) {EFFECTS} {{"));
+        self.line(format!("pub fn main(sys: Sys) {EFFECTS} {{"));
         for case in 0..functions.len() {
             self.line(format!("{{ let (tx, rx) = sys.chan[u8](1); let end = sys.isolate(case{case}, sys, tx).join(); sys.out.println(f\"{{end}} {{rx.broken()}}\"); rx.close(); }}"));
         }
