@@ -12,7 +12,8 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-const SEEDS: Range<u64> = 0..200;
+/// As many as an unoptimised build of kola gets through in about a minute.
+const SEEDS: Range<u64> = 0..80;
 /// How many programs run as the modules of one, so that they share the cost of compiling std.
 const BATCH: usize = 20;
 
@@ -127,7 +128,9 @@ fn every_tier_gives_the_same_output() {
     });
     let is_long = chosen.is_some();
     let seeds = Mutex::new(chosen.unwrap_or(SEEDS));
-    let next = || Some(seeds.lock().unwrap().by_ref().take(BATCH).collect::<Vec<_>>()).filter(|batch| !batch.is_empty());
+    let next = || {
+        Some(seeds.lock().unwrap().by_ref().take(BATCH).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
+    };
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
