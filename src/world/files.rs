@@ -64,7 +64,8 @@ impl World {
         path: &str,
         call: impl FnOnce(&dyn Disk, &str) -> io::Result<T> + Send + 'static,
     ) -> Job<T> {
-        let run = move |disk: &dyn Disk, path: &str| call(disk, path).map_err(|error| explain(error, verb, path));
+        let run =
+            move |disk: &dyn Disk, path: &str| call(disk, path).map_err(|error| explain(error, verb, path));
         match &self.outside {
             Outside::Sim(sim) => Job::Done(run(&sim.disk(host), path)),
             Outside::Real(real) => {
@@ -119,7 +120,9 @@ impl World {
     }
 
     pub fn seek_file(&self, file: &File, calls: Calls, offset: u64) -> Job<()> {
-        self.on_file(file, calls, "seek in", move |open| open.rewound()?.seek(SeekFrom::Start(offset)).map(drop))
+        self.on_file(file, calls, "seek in", move |open| {
+            open.rewound()?.seek(SeekFrom::Start(offset)).map(drop)
+        })
     }
 
     pub fn truncate_file(&self, file: &File, calls: Calls, len: u64) -> Job<()> {
@@ -157,7 +160,10 @@ impl File {
     pub fn open(disk: &dyn Disk, path: &str, mode: Mode) -> io::Result<File> {
         let handle = disk.open(path, mode)?;
         let regular = handle.is_regular();
-        Ok(File { regular, open: Arc::new(Mutex::new(Open { handle, inbox: Inbox::default(), path: path.into() })) })
+        Ok(File {
+            regular,
+            open: Arc::new(Mutex::new(Open { handle, inbox: Inbox::default(), path: path.into() })),
+        })
     }
 }
 

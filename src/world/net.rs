@@ -27,10 +27,15 @@ impl World {
         if let Ok(address) = target.parse() {
             return Job::Done(Ok(vec![address]));
         }
-        let parts = target.rsplit_once(':').and_then(|(name, port)| Some((name.to_owned(), port.parse().ok()?)));
+        let parts =
+            target.rsplit_once(':').and_then(|(name, port)| Some((name.to_owned(), port.parse().ok()?)));
         let Some((name, port)) = parts.filter(|(name, _)| !name.is_empty() && !name.contains(':')) else {
             let expected = "expected host:port, such as example.com:80, 0.0.0.0:8080 or [::1]:8080";
-            return Job::Done(Err(explain(io::Error::new(ErrorKind::InvalidInput, expected), "use the address", target)));
+            return Job::Done(Err(explain(
+                io::Error::new(ErrorKind::InvalidInput, expected),
+                "use the address",
+                target,
+            )));
         };
         let target = target.to_owned();
         let finish = move |found: io::Result<Vec<SocketAddr>>| match found {
@@ -42,7 +47,9 @@ impl World {
         match &self.outside {
             Outside::Sim(sim) => Job::Done(finish(Ok(sim.resolve(&name, port)))),
             Outside::Real(real) => {
-                Job::Pending(real.submit(Lane::Lookups, move || finish((name, port).to_socket_addrs().map(Vec::from_iter))))
+                Job::Pending(real.submit(Lane::Lookups, move || {
+                    finish((name, port).to_socket_addrs().map(Vec::from_iter))
+                }))
             }
         }
     }
@@ -51,6 +58,11 @@ impl World {
 /// Keeps the resolver's order within each family, as RFC 8305 §4 asks.
 fn alternate_families(addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
     let first_is_v6 = addresses[0].is_ipv6();
-    let (first, second): (Vec<_>, Vec<_>) = addresses.into_iter().partition(|address| address.is_ipv6() == first_is_v6);
-    (0..first.len().max(second.len())).flat_map(|rank| [first.get(rank), second.get(rank)]).flatten().copied().collect()
+    let (first, second): (Vec<_>, Vec<_>) =
+        addresses.into_iter().partition(|address| address.is_ipv6() == first_is_v6);
+    (0..first.len().max(second.len()))
+        .flat_map(|rank| [first.get(rank), second.get(rank)])
+        .flatten()
+        .copied()
+        .collect()
 }

@@ -124,7 +124,14 @@ impl Readiness {
     }
 
     /// Leaves `token` to be handed back at the next event, unless there has been one since `seen`.
-    pub fn wait(&self, seen: u64, interest: Interest, key: usize, token: Token, awaited: Option<Awaited>) -> bool {
+    pub fn wait(
+        &self,
+        seen: u64,
+        interest: Interest,
+        key: usize,
+        token: Token,
+        awaited: Option<Awaited>,
+    ) -> bool {
         let mut listeners = lock(&self.listeners);
         let unchanged = self.events() == seen;
         if unchanged {

@@ -13,7 +13,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// As many as an unoptimised build of kola gets through in about a minute.
-const SEEDS: Range<u64> = 0..80;
+const SEEDS: Range<u64> = 0..200;
 /// How many programs run as the modules of one, so that they share the cost of compiling std.
 const BATCH: usize = 20;
 

@@ -1,7 +1,7 @@
 //! Valid programs, damaged token by token.
 
-use kola::front::{FileId, Options, render};
 use kola::front::syntax::lexer;
+use kola::front::{FileId, Options, render};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -63,7 +63,11 @@ fn damage_never_panics_the_checker() {
         let check = || {
             let options = Options { for_editor: true, ..Options::default() };
             let checked = kola::front::check(&["main.kl"], &[("main.kl", damaged.as_str())], options);
-            checked.diagnostics.iter().map(|one| render::text(checked.sources(), one, false)).collect::<String>()
+            checked
+                .diagnostics
+                .iter()
+                .map(|one| render::text(checked.sources(), one, false))
+                .collect::<String>()
         };
         if std::panic::catch_unwind(check).is_err() {
             let changed = damaged.lines().zip(text.lines()).find(|(new, old)| new != old);

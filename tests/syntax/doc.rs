@@ -39,7 +39,7 @@ fn std_is_found_by_the_names_that_programs_use() {
         ("log", "pub fn info("),
         ("std::log::info", "!{log}"),
         ("sys.out.println", "Output.println"),
-("Recv", "Timeout"),
+        ("Recv", "Timeout"),
         ("Sys", "pub clock: Clock"),
     ];
     for (name, expected) in cases {

@@ -174,9 +174,9 @@ fn the_command_changes_only_what_it_can_and_should() {
 }
 
 #[test]
-#[ignore = "run `kola fmt std examples benches fuzz` first"]
 fn the_repositorys_own_programs_are_formatted() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let (code, listed, errors) = kola(root, &["fmt", "--check", "std", "examples", "benches/programs", "fuzz/src"], "");
+    let (code, listed, errors) =
+        kola(root, &["fmt", "--check", "std", "examples", "benches/programs", "fuzz/src"], "");
     assert_eq!(code, 0, "{listed}{errors}");
 }

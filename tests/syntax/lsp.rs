@@ -40,14 +40,20 @@ impl Editor {
     }
 
     fn notify(&mut self, method: &str, params: Value) {
-        Message::from(Notification::new(method.into(), params)).write(self.server.stdin.as_mut().unwrap()).unwrap();
+        Message::from(Notification::new(method.into(), params))
+            .write(self.server.stdin.as_mut().unwrap())
+            .unwrap();
     }
 
     fn read(&mut self) -> Option<Result<Value, String>> {
         match Message::read(&mut self.from_server).unwrap().expect("the server is alive") {
             Message::Response(response) => {
                 let response = json!(response);
-                Some(response["error"]["message"].as_str().map_or(Ok(response["result"].clone()), |why| Err(why.into())))
+                Some(
+                    response["error"]["message"]
+                        .as_str()
+                        .map_or(Ok(response["result"].clone()), |why| Err(why.into())),
+                )
             }
             Message::Notification(Notification { params, .. }) => {
                 self.shown.insert(params["uri"].as_str().unwrap().into(), params["diagnostics"].clone());
@@ -58,14 +64,19 @@ impl Editor {
     }
 
     fn request(&mut self, method: &str, params: Value) -> Result<Value, String> {
-        Message::from(Request::new(1.into(), method.into(), params)).write(self.server.stdin.as_mut().unwrap()).unwrap();
+        Message::from(Request::new(1.into(), method.into(), params))
+            .write(self.server.stdin.as_mut().unwrap())
+            .unwrap();
         std::iter::repeat_with(|| self.read()).flatten().next().unwrap()
     }
 
     fn type_in(&mut self, name: &str, text: &str) {
         let document = json!({ "uri": self.uri(name), "version": 1, "languageId": "kola", "text": text });
         self.notify("textDocument/didOpen", json!({ "textDocument": document }));
-        self.notify("textDocument/didChange", json!({ "textDocument": document, "contentChanges": [{ "text": text }] }));
+        self.notify(
+            "textDocument/didChange",
+            json!({ "textDocument": document, "contentChanges": [{ "text": text }] }),
+        );
         self.texts.insert(name.into(), text.into());
     }
 
@@ -85,12 +96,16 @@ impl Editor {
         let column = before.rsplit('\n').next().unwrap().encode_utf16().count();
         let position = json!({ "line": before.matches('\n').count(), "character": column });
         params["textDocument"] = json!({ "uri": self.uri(name) });
-        (params["range"], params["position"]) = (json!({ "start": position, "end": position }), position.clone());
+        (params["range"], params["position"]) =
+            (json!({ "start": position, "end": position }), position.clone());
         self.request(&format!("textDocument/{method}"), params)
     }
 
     fn hover(&mut self, place: &str) -> String {
-        self.ask("hover", "main.kl", place, json!({})).unwrap()["contents"]["value"].as_str().expect(place).into()
+        self.ask("hover", "main.kl", place, json!({})).unwrap()["contents"]["value"]
+            .as_str()
+            .expect(place)
+            .into()
     }
 
     fn rename(&mut self, place: &str, new: &str) -> Result<(), String> {
@@ -110,7 +125,8 @@ impl Editor {
 
     /// The name of a location's file, and its line with `‸` at the start of its range.
     fn line_at(&self, location: &Value) -> String {
-        let path: PathBuf = url::Url::parse(location["uri"].as_str().unwrap()).unwrap().to_file_path().unwrap();
+        let path: PathBuf =
+            url::Url::parse(location["uri"].as_str().unwrap()).unwrap().to_file_path().unwrap();
         let mut text = std::fs::read_to_string(&path).unwrap();
         text.insert(offset(&text, &location["range"]["start"]), '‸');
         let line = text.lines().find(|line| line.contains('‸')).unwrap();
@@ -184,12 +200,18 @@ fn diagnostics_follow_the_buffers() {
     editor.diagnostics("main.kl", 0);
     editor.type_in("main.kl", &MAIN.replace("{point.x}", "{piont.x}"));
     let error = editor.diagnostics("main.kl", 1)[0].clone();
-    assert_eq!(error["range"], json!({ "start": { "line": 9, "character": 26 }, "end": { "line": 9, "character": 31 } }));
+    assert_eq!(
+        error["range"],
+        json!({ "start": { "line": 9, "character": 26 }, "end": { "line": 9, "character": 31 } })
+    );
     assert!(error["code"] == "card §1" && error["message"].as_str().unwrap().contains("`point`"), "{error}");
 
     editor.type_in("main.kl", MAIN);
     editor.type_in("shapes.kl", &SHAPES.replace("pub fn at", "fn at"));
-    assert_eq!(editor.diagnostics("main.kl", 1)[0]["relatedInformation"][0]["location"]["uri"], editor.uri("shapes.kl"));
+    assert_eq!(
+        editor.diagnostics("main.kl", 1)[0]["relatedInformation"][0]["location"]["uri"],
+        editor.uri("shapes.kl")
+    );
     editor.notify("textDocument/didClose", json!({ "textDocument": { "uri": editor.uri("shapes.kl") } }));
     editor.diagnostics("main.kl", 0);
 
@@ -207,7 +229,10 @@ fn diagnostics_follow_the_buffers() {
 #[test]
 fn hover_shows_types_effects_and_docs() {
     let mut editor = editor();
-    assert_eq!(editor.hover("point.no‸rm"), "```kola\nimpl Point\npub fn norm(&self) -> i64 !{io}\n```\n\nHow far out it is.");
+    assert_eq!(
+        editor.hover("point.no‸rm"),
+        "```kola\nimpl Point\npub fn norm(&self) -> i64 !{io}\n```\n\nHow far out it is."
+    );
     assert_eq!(editor.hover("{point.‸x}"), "```kola\npub x: i64\n```\n\nAcross.");
     assert_eq!(editor.hover("mut a‸ll"), "```kola\nmut all: Vec[i64]\n```");
     assert_eq!(editor.hover("all.l‸en"), "```kola\nusize\n```");
@@ -225,7 +250,10 @@ fn definitions_and_references_cross_files() {
         editor.line_at(&location)
     };
     assert_eq!(definition("😀 {po‸int"), "main.kl: let (_smile, ‸point) = (\"😀é\", shapes::at(3));");
-    assert_eq!(definition("shapes::‸at"), "shapes.kl: pub fn ‸at(x: i64) -> Point { Point { x, secret: 0 } }");
+    assert_eq!(
+        definition("shapes::‸at"),
+        "shapes.kl: pub fn ‸at(x: i64) -> Point { Point { x, secret: 0 } }"
+    );
     assert_eq!(definition("use shapes::Po‸int"), "shapes.kl: pub struct ‸Point {");
     assert!(definition("all.‸push").starts_with("vec.kl: pub fn ‸push("));
 
@@ -233,7 +261,10 @@ fn definitions_and_references_cross_files() {
     let found = editor.ask("references", "main.kl", "{point.‸x}", context).unwrap();
     let lines: Vec<_> = found.as_array().unwrap().iter().map(|location| editor.line_at(location)).collect();
     let expected = ["mut ‸x, ..", "{point.‸x}", "Point { ‸x, secret", "self.‸x"];
-    assert!(lines.len() == 4 && lines.iter().zip(expected).all(|(line, part)| line.contains(part)), "{lines:#?}");
+    assert!(
+        lines.len() == 4 && lines.iter().zip(expected).all(|(line, part)| line.contains(part)),
+        "{lines:#?}"
+    );
     editor.quit();
 }
 
@@ -251,7 +282,9 @@ fn rename_keeps_the_meaning_or_refuses() {
     editor.diagnostics("main.kl", 0);
     assert!(editor.texts["main.kl"].contains("let Place { поперёк: mut y, .. } = point;\n    y += 1;"));
     assert!(editor.texts["main.kl"].contains("😀 {point.поперёк} {y}"));
-    assert!(editor.texts["shapes.kl"].contains("pub fn at(x: i64) -> Place { Place { поперёк: x, secret: 0 } }"));
+    assert!(
+        editor.texts["shapes.kl"].contains("pub fn at(x: i64) -> Place { Place { поперёк: x, secret: 0 } }")
+    );
     editor.quit();
 }
 
@@ -259,10 +292,17 @@ fn rename_keeps_the_meaning_or_refuses() {
 fn unfinished_code_is_completed() {
     let mut editor = editor();
     let in_main = |line: &str| {
-        let start = "use shapes;\nfn main(sys: Sys) {\n    if true { let gone = 1; }\n    let point = shapes::at(1);";
+        let start =
+            "use shapes;\nfn main(sys: Sys) {\n    if true { let gone = 1; }\n    let point = shapes::at(1);";
         format!("{start}\n    {line}\n    let later = 2;\n}}\n")
     };
-    let lines = ["point.‸", "point.no‸", "let n = max(1, (&point).‸", "if 1 < point.‸", "f\"é {Box::new(point).‸}\";"];
+    let lines = [
+        "point.‸",
+        "point.no‸",
+        "let n = max(1, (&point).‸",
+        "if 1 < point.‸",
+        "f\"é {Box::new(point).‸}\";",
+    ];
     for line in lines {
         assert_eq!(editor.completions(&in_main(line)), ["clone", "norm", "x"], "{line}");
     }
@@ -311,7 +351,8 @@ fn outline_and_formatting_need_only_the_text() {
     let mut editor = editor();
     editor.type_in("shapes.kl", &format!("fn broken( {{}}\n{SHAPES}"));
     let outline = editor.ask("documentSymbol", "shapes.kl", "‸", json!({})).unwrap();
-    let names = |symbols: &Value| Value::from_iter(symbols.as_array().unwrap().iter().map(|it| it["name"].clone()));
+    let names =
+        |symbols: &Value| Value::from_iter(symbols.as_array().unwrap().iter().map(|it| it["name"].clone()));
     assert_eq!(names(&outline), json!(["Point", "Shape", "at", "impl Point"]));
     assert_eq!(names(&outline[3]["children"]), json!(["norm", "hidden"]));
     assert_eq!(editor.ask("formatting", "shapes.kl", "‸", json!({})), Ok(Value::Null));

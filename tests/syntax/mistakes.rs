@@ -107,7 +107,7 @@ fn literals() {
         "let s = “text”;",
         r#"let s = f"{n";"#,
         r#"let s = f"a } b";"#,
-r#"let s = f"{max(a, b} {c}";"#,
+        r#"let s = f"{max(a, b} {c}";"#,
         r#"let s = f"{} items";"#,
         r#"let s = f"{n:%d}";"#,
         r#"let s = f"{n + }";"#,
@@ -154,7 +154,7 @@ fn slips() {
         "if ready\n    work();\n}",
         "if x = 1 {\n    work();\n}",
         "assert x = 1;",
-"if a < b < c {}",
+        "if a < b < c {}",
         "if p == Point { x: 1, y: 2 } {}",
         "if a and b {}",
         "if let Some(x) = a || b {}",
@@ -182,7 +182,8 @@ fn independent_mistakes_get_an_error_each() {
 
 #[test]
 fn other_encodings_are_named() {
-    let report = [&b"fn main() {}\n// caf\xe9\n"[..], b"\xff\xfef\0n\0", b"// Old.\rfn main() {}\r"].map(|bytes| parse(bytes).messages());
+    let report = [&b"fn main() {}\n// caf\xe9\n"[..], b"\xff\xfef\0n\0", b"// Old.\rfn main() {}\r"]
+        .map(|bytes| parse(bytes).messages());
     insta::assert_snapshot!("encodings", report.concat());
 }
 

@@ -137,7 +137,8 @@ fn sockets_behave_alike_in_both_worlds() {
 #[test]
 fn sockets_work_on_one_worker_and_on_many() {
     for workers in ["1", "64"] {
-        Running::run(&folder(), &["--parallel", "--workers", workers], "tests/world/sockets.kl", &[]).succeed();
+        Running::run(&folder(), &["--parallel", "--workers", workers], "tests/world/sockets.kl", &[])
+            .succeed();
     }
 }
 
@@ -154,7 +155,10 @@ fn tls_behaves_alike_in_both_worlds() {
         let key = rcgen::KeyPair::generate().unwrap();
         let mut params = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap();
         params.distinguished_name.push(rcgen::DnType::CommonName, format!("{prefix}server"));
-        module += &format!("pub const {prefix}CERTIFICATE: &static str = {:?};\n", params.self_signed(&key).unwrap().pem());
+        module += &format!(
+            "pub const {prefix}CERTIFICATE: &static str = {:?};\n",
+            params.self_signed(&key).unwrap().pem()
+        );
         module += &format!("pub const {prefix}KEY: &static str = {:?};\n", key.serialize_pem());
     }
     fs::write(project.path().join("certificates.kl"), module).unwrap();
@@ -171,7 +175,9 @@ fn the_simulator_keeps_its_promises() {
 
 #[test]
 fn a_seed_gives_one_trace_in_every_process() {
-    let trace = |seed| Running::run(&folder(), &["--sim", "--seed", seed], "tests/world/simulation.kl", &[]).succeed();
+    let trace = |seed| {
+        Running::run(&folder(), &["--sim", "--seed", seed], "tests/world/simulation.kl", &[]).succeed()
+    };
     let first = trace("7");
     assert_eq!(first, trace("7"));
     assert_ne!(first, trace("8"));
@@ -205,7 +211,8 @@ fn reading_all_of_an_endless_source_stops_at_the_heap_limit() {
     for name in ["hoard input", "hoard file"] {
         let folder = folder();
         let mut command = kola(&folder, "run", &["--max-heap", "1000000"], &source("tests/world/process.kl"));
-        let (code, _, report) = Running::start(command.args(["--", name]).stdin(fs::File::open("/dev/zero").unwrap())).finish();
+        let (code, _, report) =
+            Running::start(command.args(["--", name]).stdin(fs::File::open("/dev/zero").unwrap())).finish();
         assert!(code == Some(101) && report.contains("--max-heap"), "{report}");
     }
 }
@@ -255,7 +262,9 @@ fn a_cancelled_child_does_not_outlive_the_program() {
         program.succeed();
         let pid = fs::read_to_string(folder.join("pid")).unwrap();
         // In a container, nobody may be there to reap it.
-        eventually(|| fs::read_to_string(format!("/proc/{}/stat", pid.trim())).map_or(true, |stat| stat.contains(") Z")));
+        eventually(|| {
+            fs::read_to_string(format!("/proc/{}/stat", pid.trim())).map_or(true, |stat| stat.contains(") Z"))
+        });
     });
 }
 
@@ -265,7 +274,11 @@ fn a_server_out_of_descriptors_keeps_its_connections_and_accepts_again() {
         let folder = folder();
         let mut command = kola(&folder, "run", flags, &source("tests/world/process.kl"));
         // SAFETY: `setrlimit` is one system call, which is safe between fork and exec.
-        unsafe { command.pre_exec(|| Ok(setrlimit(Resource::Nofile, Rlimit { current: Some(32), maximum: Some(32) })?)) };
+        unsafe {
+            command.pre_exec(|| {
+                Ok(setrlimit(Resource::Nofile, Rlimit { current: Some(32), maximum: Some(32) })?)
+            })
+        };
         let mut server = Running::start(command.args(["--", "serve"]));
         let address = server.address();
         let mut crowd: Vec<_> = (0..60).map(|_| connect(&address)).collect();
@@ -293,7 +306,8 @@ fn kv_loses_no_acknowledged_write_when_killed() {
         let folder = folder();
         let mut acknowledged = 0;
         for signal in [Signal::KILL, Signal::KILL, Signal::TERM] {
-            let mut server = Running::run(&folder, flags, "examples/kv/main.kl", &["127.0.0.1:0", "data.log"]);
+            let mut server =
+                Running::run(&folder, flags, "examples/kv/main.kl", &["127.0.0.1:0", "data.log"]);
             let mut client = connect(&server.address());
             for _ in 0..20 {
                 let count: u64 = ask(&mut client, "INCR n")[1..].parse().unwrap();
@@ -315,7 +329,8 @@ fn chat_relays_guests_and_the_operator() {
         let folder = folder();
         let mut server = Running::run(&folder, flags, "examples/chat/main.kl", &["127.0.0.1:0"]);
         let mut guest = connect(&server.address());
-        let mut next = || std::iter::repeat_with(|| line(&mut guest)).find(|line| !line.ends_with(" here")).unwrap();
+        let mut next =
+            || std::iter::repeat_with(|| line(&mut guest)).find(|line| !line.ends_with(" here")).unwrap();
         assert_eq!(next(), "* guest 1 joined");
         server.child.stdin.as_mut().unwrap().write_all(b"welcome\n").unwrap();
         assert_eq!(next(), "! welcome");
@@ -334,6 +349,9 @@ fn wordcount_counts_a_real_tree_and_follows_no_link() {
     std::os::unix::fs::symlink("..", folder.path().join("tree/deep/loop")).unwrap();
     for flags in SCHEDULERS {
         let report = Running::run(&folder, flags, "examples/wordcount/main.kl", &["tree"]).succeed();
-        assert_eq!(report, "       3 to\n       2 be\n       1 not\n       1 or\n       7 words, 4 different\n");
+        assert_eq!(
+            report,
+            "       3 to\n       2 be\n       1 not\n       1 or\n       7 words, 4 different\n"
+        );
     }
 }

@@ -190,7 +190,12 @@ impl<'a> Lexer<'a> {
         // An editor shows the rest as code, so it must not pass for a comment.
         if let Some(at) = self.text[start..self.at].trim_end().find('\r') {
             let help = "save the file with LF or CRLF line ends";
-            self.report(start + at, start + at, "a lone CR does not end a line, so this comment would go on", help);
+            self.report(
+                start + at,
+                start + at,
+                "a lone CR does not end a line, so this comment would go on",
+                help,
+            );
             self.push(Kind::Error, self.at);
         }
         self.out.comments.push(self.span(start, start + self.text[start..self.at].trim_end().len()));

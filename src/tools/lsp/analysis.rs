@@ -24,7 +24,9 @@ impl Analysis {
         let Checked { types, diagnostics, bodies, mut mentions, .. } = checked;
         declarations(&types, &bodies, &mut |span, target| mentions.push(Mention { span, target }));
         // The checker also mentions what it calls on a program's behalf, at spans that are not names.
-        let is_name = |text: &str| !text.is_empty() && text.trim_start_matches("r#").chars().all(unicode_ident::is_xid_continue);
+        let is_name = |text: &str| {
+            !text.is_empty() && text.trim_start_matches("r#").chars().all(unicode_ident::is_xid_continue)
+        };
         mentions.retain(|it| it.target != Target::Item(Def::Error) && is_name(types.sources.text(it.span)));
         mentions.sort_by_key(|mention| (mention.span, matches!(mention.target, Target::Local(_))));
         mentions.dedup_by(|a, b| a.span == b.span && a.target == b.target);

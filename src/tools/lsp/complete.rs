@@ -104,7 +104,11 @@ impl List<'_> {
         let documentation = docs
             .map(|value| Documentation::MarkupContent(MarkupContent { kind: MarkupKind::Markdown, value }));
         self.items.push(CompletionItem {
-            label: if matches!(Kind::of_word(label), Kind::Name) || icon == Icon::KEYWORD { label.into() } else { format!("r#{label}") },
+            label: if matches!(Kind::of_word(label), Kind::Name) || icon == Icon::KEYWORD {
+                label.into()
+            } else {
+                format!("r#{label}")
+            },
             kind: Some(icon),
             detail,
             documentation,

@@ -31,7 +31,8 @@ impl Real {
     pub fn run_child(&self, program: String, args: Vec<String>, input: Vec<u8>) -> Pending<Finished> {
         let state = Arc::new(Mutex::new(State::Unborn));
         let shared = state.clone();
-        let call = move || run(&program, &args, &input, &shared).map_err(|error| explain(error, "run", &program));
+        let call =
+            move || run(&program, &args, &input, &shared).map_err(|error| explain(error, "run", &program));
         let mut pending = self.submit(Lane::Children, call);
         // The kill cannot be left to the pool, since the program may exit next.
         pending.on_abandon = Some(Box::new(move || match &mut *lock(&state) {
@@ -49,8 +50,17 @@ fn run(program: &str, args: &[String], input: &[u8], state: &Mutex<State>) -> io
     let mut guard = lock(state);
     let State::Unborn = *guard else { return Err(ErrorKind::Interrupted.into()) };
     let (abandoned, alive) = io::pipe()?;
-    let mut child = Command::new(program).args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let pipes = [child.stdin.take().map(OwnedFd::from), child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
+    let mut child = Command::new(program)
+        .args(args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let pipes = [
+        child.stdin.take().map(OwnedFd::from),
+        child.stdout.take().map(OwnedFd::from),
+        child.stderr.take().map(OwnedFd::from),
+    ];
     let pid = Pid::from_child(&child);
     *guard = State::Running(child, Some(alive));
     drop(guard);
@@ -58,14 +68,20 @@ fn run(program: &str, args: &[String], input: &[u8], state: &Mutex<State>) -> io
     let printed = exchange(pipes.map(|pipe| pipe.map(std::fs::File::from)), input, &abandoned);
     // This leaves the child unreaped, so that a kill cannot reach another process with the same number.
     retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT))?;
-    let State::Running(child, _) = &mut *lock(state) else { unreachable!("a child that was born stays on record") };
+    let State::Running(child, _) = &mut *lock(state) else {
+        unreachable!("a child that was born stays on record")
+    };
     let status = child.wait()?;
     let [_, stdout, stderr] = printed?;
     Ok(Finished { code: status.code().unwrap_or(128 + status.signal().unwrap_or(0)), stdout, stderr })
 }
 
 /// Writes `input` to the first pipe while reading the other two to their ends.
-fn exchange(mut pipes: [Option<std::fs::File>; 3], mut input: &[u8], abandoned: &io::PipeReader) -> io::Result<[Vec<u8>; 3]> {
+fn exchange(
+    mut pipes: [Option<std::fs::File>; 3],
+    mut input: &[u8],
+    abandoned: &io::PipeReader,
+) -> io::Result<[Vec<u8>; 3]> {
     let mut printed = [Vec::new(), Vec::new(), Vec::new()];
     pipes.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
     loop {

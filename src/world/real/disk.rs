@@ -20,7 +20,14 @@ fn folder_of(path: &str) -> &Path {
 /// Makes the names in a folder durable, where the folder may be read and its file system can.
 fn sync_folder(folder: &Path) -> io::Result<()> {
     match File::open(folder).and_then(|folder| folder.sync_all()) {
-        Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::NotFound) => Ok(()),
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::NotFound
+            ) =>
+        {
+            Ok(())
+        }
         synced => synced,
     }
 }
@@ -28,11 +35,17 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
 impl Disk for Files {
     fn open(&self, path: &str, mode: Mode) -> io::Result<Box<dyn Handle>> {
         let mut options = File::options();
-        options.write(mode == Mode::Create).truncate(mode == Mode::Create).append(mode == Mode::Append).create(mode != Mode::Read);
+        options
+            .write(mode == Mode::Create)
+            .truncate(mode == Mode::Create)
+            .append(mode == Mode::Append)
+            .create(mode != Mode::Read);
         // Opening a pipe for both would make this process its own reader.
         let both = mode == Mode::Read || fs::metadata(path).ok().is_none_or(|found| found.is_file());
         let file = match options.read(both).open(path) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied && mode != Mode::Read => options.read(false).open(path),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && mode != Mode::Read => {
+                options.read(false).open(path)
+            }
             opened => opened,
         }?;
         let kind = file.metadata()?.file_type();
@@ -51,7 +64,8 @@ impl Disk for Files {
     }
 
     fn stat(&self, path: &str) -> io::Result<Stat> {
-        fs::metadata(path).map(|found| Stat { len: if found.is_dir() { 0 } else { found.len() }, is_dir: found.is_dir() })
+        fs::metadata(path)
+            .map(|found| Stat { len: if found.is_dir() { 0 } else { found.len() }, is_dir: found.is_dir() })
     }
 
     fn exists(&self, path: &str) -> bool {

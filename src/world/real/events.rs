@@ -87,7 +87,8 @@ impl Events {
         if millis == Some(0) && timeout != Some(Duration::ZERO) {
             return self.gather_portably(batch, timeout);
         }
-        let timeout = millis.map(|ms| rustix::event::Timespec { tv_sec: ms / 1000, tv_nsec: ms % 1000 * 1_000_000 });
+        let timeout =
+            millis.map(|ms| rustix::event::Timespec { tv_sec: ms / 1000, tv_nsec: ms % 1000 * 1_000_000 });
         let mut room = [const { MaybeUninit::<epoll::Event>::uninit() }; 512];
         let found = match epoll::wait(&self.poller, &mut room, timeout.as_ref()) {
             Err(rustix::io::Errno::INTR) => return,
@@ -115,7 +116,9 @@ impl Events {
     pub fn watch(&self, socket: BorrowedFd<'_>, key: usize) -> io::Result<()> {
         use std::os::fd::AsRawFd;
         // SAFETY: a socket calls `forget` before it closes.
-        unsafe { self.poller.add_with_mode(socket.as_raw_fd(), polling::Event::all(key), polling::PollMode::Edge) }
+        unsafe {
+            self.poller.add_with_mode(socket.as_raw_fd(), polling::Event::all(key), polling::PollMode::Edge)
+        }
     }
 
     pub fn forget(&self, socket: BorrowedFd<'_>) {

@@ -58,8 +58,14 @@ impl Real {
         limit.current = limit.maximum;
         let _keep_the_old_limit = setrlimit(Resource::Nofile, limit);
         let events = events::Events::new()?;
-        let reactor = Reactor { start: Instant::now(), events, sockets: Mutex::default(), finished: Mutex::default() };
-        Ok(Real { reactor: Arc::new(reactor), pool: Default::default(), stdin: Arc::default(), awaited: Awaited::default() })
+        let reactor =
+            Reactor { start: Instant::now(), events, sockets: Mutex::default(), finished: Mutex::default() };
+        Ok(Real {
+            reactor: Arc::new(reactor),
+            pool: Default::default(),
+            stdin: Arc::default(),
+            awaited: Awaited::default(),
+        })
     }
 
     pub fn time(&self) -> Time {

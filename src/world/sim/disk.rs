@@ -93,7 +93,12 @@ impl Contents {
     fn set_len(&mut self, len: usize) {
         let old_len = self.bytes.len();
         if len != old_len {
-            self.unsynced.push(Change { offset: len, steps: 1, replaced: self.bytes[len.min(old_len)..].to_vec(), old_len });
+            self.unsynced.push(Change {
+                offset: len,
+                steps: 1,
+                replaced: self.bytes[len.min(old_len)..].to_vec(),
+                old_len,
+            });
             self.bytes.resize(len, 0);
         }
     }
@@ -106,7 +111,9 @@ impl Contents {
             1 => steps,
             _ => 1 + sim.draw(Draw::Loss, steps as u64) as usize,
         };
-        for Change { offset, steps, replaced, old_len } in std::mem::take(&mut self.unsynced).into_iter().rev() {
+        for Change { offset, steps, replaced, old_len } in
+            std::mem::take(&mut self.unsynced).into_iter().rev()
+        {
             if lost == 0 {
                 break;
             }
@@ -176,11 +183,20 @@ impl Disk for Files {
             if mode != Mode::Read && !folder.contains_key(name) {
                 folder.insert(name.into(), Node::File(Arc::default()));
             }
-            let Node::File(contents) = folder.get(name).ok_or(Errno::NOENT)? else { return Err(Errno::ISDIR) };
+            let Node::File(contents) = folder.get(name).ok_or(Errno::NOENT)? else {
+                return Err(Errno::ISDIR);
+            };
             if mode == Mode::Create {
                 lock(contents).set_len(0);
             }
-            let open = Open { files: self.clone(), crashes, contents: contents.clone(), path: path.into(), mode, position: 0 };
+            let open = Open {
+                files: self.clone(),
+                crashes,
+                contents: contents.clone(),
+                path: path.into(),
+                mode,
+                position: 0,
+            };
             Ok(Box::new(open) as Box<dyn Handle>)
         })
     }
@@ -265,7 +281,10 @@ struct Open {
 impl Open {
     fn check(&self) -> io::Result<()> {
         if self.files.tree(|tree| tree.crashes) != self.crashes {
-            return Err(io::Error::new(io::ErrorKind::BrokenPipe, "its host has crashed since it was opened"));
+            return Err(io::Error::new(
+                io::ErrorKind::BrokenPipe,
+                "its host has crashed since it was opened",
+            ));
         }
         self.files.sim.fault()
     }
@@ -298,7 +317,8 @@ impl Handle for Open {
 impl Read for Open {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.check()?;
-        let count = lock(&self.contents).bytes.get(self.position as usize..).unwrap_or_default().read(buffer)?;
+        let count =
+            lock(&self.contents).bytes.get(self.position as usize..).unwrap_or_default().read(buffer)?;
         self.position += count as u64;
         Ok(count)
     }
@@ -306,7 +326,11 @@ impl Read for Open {
     /// One call, so that the odds of an injected fault do not grow with the file.
     fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
         self.check()?;
-        let count = lock(&self.contents).bytes.get(self.position as usize..).unwrap_or_default().read_to_end(bytes)?;
+        let count = lock(&self.contents)
+            .bytes
+            .get(self.position as usize..)
+            .unwrap_or_default()
+            .read_to_end(bytes)?;
         self.position += count as u64;
         Ok(count)
     }

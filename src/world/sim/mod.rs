@@ -31,7 +31,14 @@ pub struct Sim {
 impl Sim {
     pub(super) fn new(decisions: Arc<Mutex<Decisions>>) -> Sim {
         let (clock, next_event, faults_per_mille) = (0.into(), NEVER.into(), 0.into());
-        Sim { clock, next_event, faults_per_mille, decisions, network: Mutex::default(), disks: Mutex::default() }
+        Sim {
+            clock,
+            next_event,
+            faults_per_mille,
+            decisions,
+            network: Mutex::default(),
+            disks: Mutex::default(),
+        }
     }
 
     pub(super) fn time(&self) -> Time {

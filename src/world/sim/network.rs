@@ -228,7 +228,8 @@ impl Network {
     }
 
     pub fn crash(&mut self, sim: &Sim, host: Host) {
-        let lost: Vec<Id> = self.endpoints.iter().filter(|(_, endpoint)| endpoint.host == host).map(|(&id, _)| id).collect();
+        let lost: Vec<Id> =
+            self.endpoints.iter().filter(|(_, endpoint)| endpoint.host == host).map(|(&id, _)| id).collect();
         for id in lost {
             self.reset(sim, id);
             self.close(sim, id);
@@ -245,7 +246,11 @@ impl Network {
     }
 
     pub fn next_event(&self) -> Time {
-        if self.woken.is_empty() { self.flying.first_key_value().map_or(NEVER, |(slot, _)| slot.0) } else { 0 }
+        if self.woken.is_empty() {
+            self.flying.first_key_value().map_or(NEVER, |(slot, _)| slot.0)
+        } else {
+            0
+        }
     }
 
     /// Delivers every packet whose time has come.
@@ -293,7 +298,9 @@ impl Network {
                 }
             }
             Packet::End { to } => _ = self.update(to, |endpoint| endpoint.peer_ended = true),
-            Packet::Reset { to, error } => _ = self.update(to, |endpoint| (endpoint.error, endpoint.peer) = (Some(error), None)),
+            Packet::Reset { to, error } => {
+                _ = self.update(to, |endpoint| (endpoint.error, endpoint.peer) = (Some(error), None))
+            }
             Packet::Datagram { from, to, bytes } => {
                 let Some(receiver) = self.bound_at(host, Kind::Datagram, &Place::Ip(to)) else { return };
                 self.update(receiver, |receiver| {
@@ -308,7 +315,8 @@ impl Network {
 
     /// Changes a socket and wakes those who wait on it, unless it is closed or broken.
     fn update(&mut self, id: Id, change: impl FnOnce(&mut Endpoint)) -> bool {
-        let found = self.endpoints.get_mut(&id).filter(|endpoint| endpoint.error.is_none()).map(change).is_some();
+        let found =
+            self.endpoints.get_mut(&id).filter(|endpoint| endpoint.error.is_none()).map(change).is_some();
         self.raise(id, Interest::BOTH);
         found
     }

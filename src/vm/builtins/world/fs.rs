@@ -9,8 +9,21 @@ use crate::vm::heap::{Buffer, Heap};
 use crate::world::{Disk, File, Host, Mode, Stat, World};
 
 pub const TABLE: &[Builtin] = builtins![
-    fs_read, fs_write, fs_open, fs_list, fs_stat, fs_exists, fs_is_symlink, fs_create_dir, fs_remove, fs_rename,
-    file_read, file_write, file_seek, file_truncate, file_sync,
+    fs_read,
+    fs_write,
+    fs_open,
+    fs_list,
+    fs_stat,
+    fs_exists,
+    fs_is_symlink,
+    fs_create_dir,
+    fs_remove,
+    fs_rename,
+    file_read,
+    file_write,
+    file_seek,
+    file_truncate,
+    file_sync,
 ];
 
 /// A file call, once begun, runs to its end.
@@ -46,24 +59,33 @@ fn fs_read(cx: &mut Cx, host: Host, path: &str, out: &mut Buffer, wait: &mut Wai
 fn fs_write(cx: &mut Cx, host: Host, path: &str, bytes: &[u8], wait: &mut Wait) -> Flow<Reply> {
     let start = |world: &World, calls| {
         let bytes = bytes.to_vec();
-        world.on_disk((host, calls), "write", path, move |disk, path| disk.open(path, Mode::Create)?.write_all(&bytes))
+        world.on_disk((host, calls), "write", path, move |disk, path| {
+            disk.open(path, Mode::Create)?.write_all(&bytes)
+        })
     };
     perform(cx, wait, file_call!(fs_write), start, nothing)
 }
 
 fn fs_open(cx: &mut Cx, host: Host, path: &str, mode: u8, wait: &mut Wait) -> Flow<Reply> {
-    let (mode, verb) = [(Mode::Read, "open"), (Mode::Create, "create"), (Mode::Append, "append to")][usize::from(mode)];
-    let start = |world: &World, calls| world.on_disk((host, calls), verb, path, move |disk, path| File::open(disk, path, mode));
+    let (mode, verb) =
+        [(Mode::Read, "open"), (Mode::Create, "create"), (Mode::Append, "append to")][usize::from(mode)];
+    let start = |world: &World, calls| {
+        world.on_disk((host, calls), verb, path, move |disk, path| File::open(disk, path, mode))
+    };
     perform(cx, wait, file_call!(fs_open), start, |file, world, _| Ok(world.kept.keep(file)))
 }
 
 fn fs_list(cx: &mut Cx, host: Host, path: &str, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
-    let start = |world: &World, calls| world.on_disk((host, calls), "list", path, |disk, path| disk.list(path));
-    perform(cx, wait, file_call!(fs_list), start, |names, _, heap| append(out, heap, names.join("\0").as_bytes()))
+    let start =
+        |world: &World, calls| world.on_disk((host, calls), "list", path, |disk, path| disk.list(path));
+    perform(cx, wait, file_call!(fs_list), start, |names, _, heap| {
+        append(out, heap, names.join("\0").as_bytes())
+    })
 }
 
 fn fs_stat(cx: &mut Cx, host: Host, path: &str, out: &mut Stat, wait: &mut Wait) -> Flow<Reply> {
-    let start = |world: &World, calls| world.on_disk((host, calls), "stat", path, |disk, path| disk.stat(path));
+    let start =
+        |world: &World, calls| world.on_disk((host, calls), "stat", path, |disk, path| disk.stat(path));
     perform(cx, wait, file_call!(fs_stat), start, |stat, _, _| {
         *out = stat;
         Ok(0)
@@ -71,22 +93,28 @@ fn fs_stat(cx: &mut Cx, host: Host, path: &str, out: &mut Stat, wait: &mut Wait)
 }
 
 fn fs_exists(cx: &mut Cx, host: Host, path: &str, wait: &mut Wait) -> Flow<Reply> {
-    let start = |world: &World, calls| world.on_disk((host, calls), "find", path, |disk, path| Ok(disk.exists(path)));
+    let start =
+        |world: &World, calls| world.on_disk((host, calls), "find", path, |disk, path| Ok(disk.exists(path)));
     perform(cx, wait, file_call!(fs_exists), start, answer)
 }
 
 fn fs_is_symlink(cx: &mut Cx, host: Host, path: &str, wait: &mut Wait) -> Flow<Reply> {
-    let start = |world: &World, calls| world.on_disk((host, calls), "find", path, |disk, path| Ok(disk.is_symlink(path)));
+    let start = |world: &World, calls| {
+        world.on_disk((host, calls), "find", path, |disk, path| Ok(disk.is_symlink(path)))
+    };
     perform(cx, wait, file_call!(fs_is_symlink), start, answer)
 }
 
 fn fs_create_dir(cx: &mut Cx, host: Host, path: &str, wait: &mut Wait) -> Flow<Reply> {
-    let start = |world: &World, calls| world.on_disk((host, calls), "create", path, |disk, path| disk.create_dir(path));
+    let start = |world: &World, calls| {
+        world.on_disk((host, calls), "create", path, |disk, path| disk.create_dir(path))
+    };
     perform(cx, wait, file_call!(fs_create_dir), start, nothing)
 }
 
 fn fs_remove(cx: &mut Cx, host: Host, path: &str, wait: &mut Wait) -> Flow<Reply> {
-    let start = |world: &World, calls| world.on_disk((host, calls), "remove", path, |disk, path| disk.remove(path));
+    let start =
+        |world: &World, calls| world.on_disk((host, calls), "remove", path, |disk, path| disk.remove(path));
     perform(cx, wait, file_call!(fs_remove), start, nothing)
 }
 
@@ -99,14 +127,29 @@ fn fs_rename(cx: &mut Cx, host: Host, from: &str, to: &str, wait: &mut Wait) -> 
     perform(cx, wait, file_call!(fs_rename), start, nothing)
 }
 
-fn file_read(cx: &mut Cx, file: &File, what: u8, size: usize, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
+fn file_read(
+    cx: &mut Cx,
+    file: &File,
+    what: u8,
+    size: usize,
+    out: &mut Buffer,
+    wait: &mut Wait,
+) -> Flow<Reply> {
     let what = want(cx, what, size);
     let start = |world: &World, calls| world.read_file(file, calls, what);
-    perform(cx, wait, file_call!(file_read), start, |bytes, _, heap| append(out, heap, &bytes.ok_or(Halt::Ended)?))
+    perform(cx, wait, file_call!(file_read), start, |bytes, _, heap| {
+        append(out, heap, &bytes.ok_or(Halt::Ended)?)
+    })
 }
 
 fn file_write(cx: &mut Cx, file: &File, bytes: &[u8], wait: &mut Wait) -> Flow<Reply> {
-    perform(cx, wait, file_call!(file_write), |world, calls| world.write_file(file, calls, bytes.to_vec()), nothing)
+    perform(
+        cx,
+        wait,
+        file_call!(file_write),
+        |world, calls| world.write_file(file, calls, bytes.to_vec()),
+        nothing,
+    )
 }
 
 fn file_seek(cx: &mut Cx, file: &File, offset: u64, wait: &mut Wait) -> Flow<Reply> {
@@ -114,7 +157,13 @@ fn file_seek(cx: &mut Cx, file: &File, offset: u64, wait: &mut Wait) -> Flow<Rep
 }
 
 fn file_truncate(cx: &mut Cx, file: &File, len: u64, wait: &mut Wait) -> Flow<Reply> {
-    perform(cx, wait, file_call!(file_truncate), |world, calls| world.truncate_file(file, calls, len), nothing)
+    perform(
+        cx,
+        wait,
+        file_call!(file_truncate),
+        |world, calls| world.truncate_file(file, calls, len),
+        nothing,
+    )
 }
 
 fn file_sync(cx: &mut Cx, file: &File, wait: &mut Wait) -> Flow<Reply> {

@@ -9,9 +9,26 @@ use crate::vm::{Cx, Trap};
 use crate::world::{Credentials, End, Host, Kind, Place, Urge};
 
 pub const TABLE: &[Builtin] = builtins![
-    addr_parse, addr_show, net_resolve, net_open, net_open_unix, socket_addr, socket_connected, socket_accept,
-    socket_read, socket_write, socket_receive_from, socket_send_to, socket_await, socket_shutdown, socket_split,
-    socket_is_secure, tls_trust, tls_serve, tls_start, tls_handshake,
+    addr_parse,
+    addr_show,
+    net_resolve,
+    net_open,
+    net_open_unix,
+    socket_addr,
+    socket_connected,
+    socket_accept,
+    socket_read,
+    socket_write,
+    socket_receive_from,
+    socket_send_to,
+    socket_await,
+    socket_shutdown,
+    socket_split,
+    socket_is_secure,
+    tls_trust,
+    tls_serve,
+    tls_start,
+    tls_handshake,
 ];
 
 /// `net::Addr`. An IPv4 address is held as the IPv6 address that maps it.
@@ -37,7 +54,11 @@ impl From<SocketAddr> for Addr {
 impl From<&Addr> for SocketAddr {
     fn from(&Addr { v6, octets, port, scope }: &Addr) -> SocketAddr {
         let ip = Ipv6Addr::from(octets);
-        if v6 { SocketAddrV6::new(ip, port, 0, scope).into() } else { (IpAddr::from(ip).to_canonical(), port).into() }
+        if v6 {
+            SocketAddrV6::new(ip, port, 0, scope).into()
+        } else {
+            (IpAddr::from(ip).to_canonical(), port).into()
+        }
     }
 }
 
@@ -47,13 +68,26 @@ fn addr_parse(_: &mut Cx, text: &str, out: &mut Addr) -> bool {
 
 fn addr_show(cx: &mut Cx, addr: &Addr, with_port: bool, out: &mut Buffer) -> Result<(), Trap> {
     let address = SocketAddr::from(addr);
-    out.extend(&mut cx.heap, if with_port { address.to_string() } else { address.ip().to_string() }.as_bytes())
+    out.extend(
+        &mut cx.heap,
+        if with_port { address.to_string() } else { address.ip().to_string() }.as_bytes(),
+    )
 }
 
 fn net_resolve(cx: &mut Cx, target: &str, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
-    perform(cx, wait, call!("resolve", net_resolve), |world, _| world.resolve(target), |found, _, heap| {
-        append(out, heap, found.iter().map(|address| format!("{address} ")).collect::<String>().as_bytes())
-    })
+    perform(
+        cx,
+        wait,
+        call!("resolve", net_resolve),
+        |world, _| world.resolve(target),
+        |found, _, heap| {
+            append(
+                out,
+                heap,
+                found.iter().map(|address| format!("{address} ")).collect::<String>().as_bytes(),
+            )
+        },
+    )
 }
 
 fn open(cx: &mut Cx, host: Host, kind: u8, place: Place) -> Reply {
@@ -84,15 +118,26 @@ fn urge(wait: &Wait) -> Urge {
 }
 
 fn socket_connected(cx: &mut Cx, end: &End, wait: &mut Wait) -> Flow<Reply> {
-    patiently(cx, wait, call!("connect", socket_connected), end.readiness(), |_, _, _| Ok(end.connected().map(|()| 0)?))
+    patiently(cx, wait, call!("connect", socket_connected), end.readiness(), |_, _, _| {
+        Ok(end.connected().map(|()| 0)?)
+    })
 }
 
 fn socket_accept(cx: &mut Cx, end: &End, wait: &mut Wait) -> Flow<Reply> {
     let urge = urge(wait);
-    patiently(cx, wait, call!("accept", socket_accept), end.readiness(), |world, _, _| Ok(world.kept.keep(end.accept(urge)?)))
+    patiently(cx, wait, call!("accept", socket_accept), end.readiness(), |world, _, _| {
+        Ok(world.kept.keep(end.accept(urge)?))
+    })
 }
 
-fn socket_read(cx: &mut Cx, end: &End, what: u8, size: usize, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
+fn socket_read(
+    cx: &mut Cx,
+    end: &End,
+    what: u8,
+    size: usize,
+    out: &mut Buffer,
+    wait: &mut Wait,
+) -> Flow<Reply> {
     let what = want(cx, what, size);
     let urge = urge(wait);
     patiently(cx, wait, call!("read", socket_read), end.readiness(), |_, heap, _| {
@@ -124,10 +169,18 @@ fn socket_write(cx: &mut Cx, end: &End, bytes: &[u8], wait: &mut Wait) -> Flow<R
 }
 
 fn socket_shutdown(cx: &mut Cx, end: &End, wait: &mut Wait) -> Flow<Reply> {
-    patiently(cx, wait, call!("shutdown_write", socket_shutdown), end.readiness(), |_, _, _| Ok(end.shutdown_write().map(|()| 0)?))
+    patiently(cx, wait, call!("shutdown_write", socket_shutdown), end.readiness(), |_, _, _| {
+        Ok(end.shutdown_write().map(|()| 0)?)
+    })
 }
 
-fn socket_receive_from(cx: &mut Cx, end: &End, out: &mut Buffer, from: &mut Addr, wait: &mut Wait) -> Flow<Reply> {
+fn socket_receive_from(
+    cx: &mut Cx,
+    end: &End,
+    out: &mut Buffer,
+    from: &mut Addr,
+    wait: &mut Wait,
+) -> Flow<Reply> {
     patiently(cx, wait, call!("recv_from", socket_receive_from), end.readiness(), |_, heap, _| {
         let (outcome, sender) = end.receive_from(|bytes| append(out, heap, bytes))?;
         *from = sender.into();
@@ -136,11 +189,15 @@ fn socket_receive_from(cx: &mut Cx, end: &End, out: &mut Buffer, from: &mut Addr
 }
 
 fn socket_send_to(cx: &mut Cx, end: &End, bytes: &[u8], to: &Addr, wait: &mut Wait) -> Flow<Reply> {
-    patiently(cx, wait, call!("send_to", socket_send_to), end.readiness(), |_, _, _| Ok(end.send_to(bytes, to.into()).map(|()| 0)?))
+    patiently(cx, wait, call!("send_to", socket_send_to), end.readiness(), |_, _, _| {
+        Ok(end.send_to(bytes, to.into()).map(|()| 0)?)
+    })
 }
 
 fn socket_split(cx: &mut Cx, end: &mut End) -> Result<usize, Trap> {
-    let writer = end.split().ok_or_else(|| Trap::new("this is one end of a split connection, and cannot be split again"))?;
+    let writer = end
+        .split()
+        .ok_or_else(|| Trap::new("this is one end of a split connection, and cannot be split again"))?;
     Ok(world(cx).kept.keep(writer))
 }
 
@@ -162,5 +219,7 @@ fn tls_start(cx: &mut Cx, end: &End, identity: usize, server_name: &str) -> Repl
 }
 
 fn tls_handshake(cx: &mut Cx, end: &End, wait: &mut Wait) -> Flow<Reply> {
-    patiently(cx, wait, call!("handshake", tls_handshake), end.readiness(), |_, _, _| Ok(end.handshake().map(|()| 0)?))
+    patiently(cx, wait, call!("handshake", tls_handshake), end.readiness(), |_, _, _| {
+        Ok(end.handshake().map(|()| 0)?)
+    })
 }

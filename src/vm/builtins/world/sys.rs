@@ -9,9 +9,26 @@ use crate::vm::{Cx, Trap};
 use crate::world::{Host, Object, Sim, Stream, World, after_ms};
 
 pub const TABLE: &[Builtin] = builtins![
-    clock_now, clock_unix_ms, rand_fill, env_arg, env_var, signals_hold, signals_pending, signals_restore,
-    output_write, output_flush, input_read, proc_run,
-    sim_seed, sim_output, sim_host, sim_dns, sim_latency, sim_partition, sim_crash, sim_fail_io,
+    clock_now,
+    clock_unix_ms,
+    rand_fill,
+    env_arg,
+    env_var,
+    signals_hold,
+    signals_pending,
+    signals_restore,
+    output_write,
+    output_flush,
+    input_read,
+    proc_run,
+    sim_seed,
+    sim_output,
+    sim_host,
+    sim_dns,
+    sim_latency,
+    sim_partition,
+    sim_crash,
+    sim_fail_io,
 ];
 
 impl Word for Host {
@@ -61,7 +78,9 @@ fn signals_restore(cx: &mut Cx) {
 fn output_write(cx: &mut Cx, stream: u8, bytes: &[u8], end_line: bool) {
     let world = cx.run.sched.world();
     world.touch(Object::Output, false);
-    world.output.write([Stream::Out, Stream::Err][usize::from(stream)], &[bytes, if end_line { b"\n" } else { b"" }]);
+    world
+        .output
+        .write([Stream::Out, Stream::Err][usize::from(stream)], &[bytes, if end_line { b"\n" } else { b"" }]);
 }
 
 fn output_flush(cx: &mut Cx) {
@@ -84,7 +103,14 @@ struct Done {
     stderr: Buffer,
 }
 
-fn proc_run(cx: &mut Cx, program: &str, args: &[Buffer], input: &[u8], done: &mut Done, wait: &mut Wait) -> Flow<Reply> {
+fn proc_run(
+    cx: &mut Cx,
+    program: &str,
+    args: &[Buffer],
+    input: &[u8],
+    done: &mut Done,
+    wait: &mut Wait,
+) -> Flow<Reply> {
     let start = |world: &World, _| {
         let args = args.iter().map(|arg| String::from_utf8_lossy(arg.as_slice()).into_owned());
         // What the program has printed comes before whatever the child does.
@@ -103,7 +129,8 @@ fn sim(cx: &Cx) -> &Sim {
 }
 
 fn ip(text: &str) -> Result<IpAddr, Trap> {
-    text.parse().map_err(|_| Trap::new(format!("{text:?} is not an IP address, such as 192.0.2.1 or 2001:db8::1")))
+    text.parse()
+        .map_err(|_| Trap::new(format!("{text:?} is not an IP address, such as 192.0.2.1 or 2001:db8::1")))
 }
 
 fn sim_seed(cx: &mut Cx) -> u64 {
@@ -126,7 +153,9 @@ struct Text(*const u8, usize);
 
 fn sim_dns(cx: &mut Cx, name: &str, addresses: &[Text]) -> Result<(), Trap> {
     // SAFETY: a kola `&str` is the address and length of live UTF-8.
-    let text = |&Text(start, len): &Text| unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(start, len)) };
+    let text = |&Text(start, len): &Text| unsafe {
+        str::from_utf8_unchecked(std::slice::from_raw_parts(start, len))
+    };
     sim(cx).set_names(name, addresses.iter().map(|address| ip(text(address))).collect::<Result<_, _>>()?);
     Ok(())
 }
@@ -145,7 +174,9 @@ fn sim_partition(cx: &mut Cx, a: Host, b: Host, cut: bool) {
 
 fn sim_crash(cx: &mut Cx, host: Host) -> Flow<()> {
     if host == Host::default() {
-        return Flow::Trap(Trap::new("a test cannot crash the host that it runs on; crash one made by `sim.host`"));
+        return Flow::Trap(Trap::new(
+            "a test cannot crash the host that it runs on; crash one made by `sim.host`",
+        ));
     }
     sim(cx).crash(host);
     cx.run.sched.crash_host(host.into_word());
