@@ -139,9 +139,9 @@ impl Contenders {
         let build = || {
             let target = self.scratch.join("tokio");
             let mut cargo = Command::new("cargo");
-            cargo.args(["build", "--quiet", "--release", "--features", "mimalloc"]);
+            cargo.args(["build", "--quiet", "--release", "--example", "peer", "--features", "mimalloc"]);
             cargo.args(["--manifest-path", "benches/peers/tokio/Cargo.toml", "--target-dir"]).arg(&target);
-            prepare("Tokio", &mut cargo, target.join("release/peer"))
+            prepare("Tokio", &mut cargo, target.join("release/examples/peer"))
         };
         self.tokio.get_or_init(build).as_deref()
     }

@@ -177,6 +177,6 @@ fn the_command_changes_only_what_it_can_and_should() {
 fn the_repositorys_own_programs_are_formatted() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let (code, listed, errors) =
-        kola(root, &["fmt", "--check", "std", "examples", "benches/programs", "fuzz/src"], "");
+        kola(root, &["fmt", "--check", "std", "examples", "benches/programs", ".ci/fuzz/src"], "");
     assert_eq!(code, 0, "{listed}{errors}");
 }

@@ -152,13 +152,13 @@ function describe({ offsetX, offsetY, clientX, clientY }) {
   tip.style.top = `${Math.min(clientY + 12, innerHeight - tip.offsetHeight - 4)}px`;
 }
 
-canvas.onpointermove = (pointer) => {
+canvas.onpointermove = (/** @type {PointerEvent} */ pointer) => {
   if (!pointer.buttons) return describe(pointer);
   view.left -= pointer.movementX * view.scale;
   view.top -= pointer.movementY;
   draw();
 };
-canvas.onwheel = (wheel) => {
+canvas.onwheel = (/** @type {WheelEvent} */ wheel) => {
   wheel.preventDefault();
   if (wheel.offsetX < GUTTER) {
     view.top += wheel.deltaY;
