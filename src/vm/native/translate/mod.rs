@@ -56,7 +56,6 @@ pub fn function(
         layout: &program.layouts[id],
         liveness: Liveness::new(function, &cfg),
         depths: cfg.depths(),
-        in_tight_loop: false,
         paths,
         nodes,
         variables: SecondaryMap::new(),
@@ -68,14 +67,11 @@ pub fn function(
     };
     match entry {
         Entry::Call(_) => t.enter_by_call(&params),
-        Entry::Resume(_) => t.enter_by_resume(&params, resumed, &order),
+        Entry::Resume(_) => t.enter_by_resume(&params, resumed, &order, &cfg),
     }
     t.block((start, true), first);
     let rare = rare_blocks(image, function, &cfg);
-    let mut tight = EntitySet::new();
-    tight.extend(cfg.loops().filter(|cycle| cycle.is_tight(function, &cfg)).flat_map(|cycle| cycle.blocks));
     for node in order {
-        t.in_tight_loop = tight.contains(node.0);
         t.b.switch_to_block(t.nodes[&node].0);
         if rare.contains(node.0) {
             t.b.set_cold_block(t.nodes[&node].0);
@@ -102,8 +98,6 @@ struct Translator<'a, 'f> {
     layout: &'a FrameLayout,
     liveness: Liveness,
     depths: SecondaryMap<Block, u32>,
-    /// Whether the block being written is in a loop whose values can stay in registers.
-    in_tight_loop: bool,
     paths: Paths,
     /// Each node's block, and how many of the edges to it are still to be written.
     nodes: FxHashMap<Node, (clif::Block, usize)>,
@@ -139,10 +133,9 @@ impl Translator<'_, '_> {
 
     fn get(&mut self, value: Value) -> clif::Value {
         match (self.function.constant_of(value), self.function.kind(value)) {
-            // Loading it on entry would only move it to the native stack. A tight loop loads it once.
-            (None, kind) if self.in_frame.contains(value) => {
-                let flags = if self.in_tight_loop { PROVED.with_readonly().with_can_move() } else { PROVED };
-                self.b.ins().load(type_of(kind), flags, self.fp, self.layout.regs[value].offset())
+            // Loading it on entry would only move it to the native stack.
+            (None, kind) if self.in_frame.contains(value) && self.variables[value].is_none() => {
+                self.b.ins().load(type_of(kind), PROVED, self.fp, self.layout.regs[value].offset())
             }
             (None, _) => {
                 let variable = self.variable(value);
@@ -215,7 +208,13 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn enter_by_resume(&mut self, params: &[clif::Value], resumed: Option<StopPoint>, later: &[Node]) {
+    fn enter_by_resume(
+        &mut self,
+        params: &[clif::Value],
+        resumed: Option<StopPoint>,
+        later: &[Node],
+        cfg: &Cfg,
+    ) {
         self.pinned_before = Some(self.cx());
         self.b.ins().set_pinned_reg(params[0]);
         self.fp = params[1];
@@ -234,6 +233,20 @@ impl Translator<'_, '_> {
         for value in later.iter().flat_map(|node| self.function[node.0].definitions()) {
             if self.in_frame.remove(value) {
                 self.load(value, self.fp, self.layout.regs[value].offset());
+            }
+        }
+        // A tight loop wants its values in registers. Their loads may not be left for Cranelift to
+        // move: it could sink one past a spill that reuses the value's place in the frame.
+        let function = self.function;
+        let mut tight = EntitySet::new();
+        tight
+            .extend(cfg.loops().filter(|cycle| cycle.is_tight(function, cfg)).flat_map(|cycle| cycle.blocks));
+        for (block, _) in later.iter().filter(|node| tight.contains(node.0)) {
+            let operands = function[*block].insts.iter().flat_map(|inst| inst.args.iter().copied());
+            for value in operands.chain(function[*block].exit.uses()) {
+                if self.in_frame.contains(value) && self.variables[value].is_none() {
+                    self.load(value, self.fp, self.layout.regs[value].offset());
+                }
             }
         }
     }
