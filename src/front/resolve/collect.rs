@@ -179,8 +179,7 @@ impl Collector<'_> {
                 self.diagnostics.push(declared_twice(variant.name, variants[first as usize].name.span));
             }
         }
-        let module = self.items.module(self.module);
-        let lang = Lang::of(&module.path, &head.name.name).filter(|_| module.is_std);
+        let lang = Lang::of(self.items.module(self.module), &head.name.name);
         self.items.adts.push(Adt { head, is_enum, is_resource, lang, generics, variants, variant_by_name });
         Def::Adt(AdtId::new(self.items.adts.len() - 1))
     }

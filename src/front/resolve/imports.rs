@@ -179,7 +179,7 @@ impl Items {
             Def::Module(_) if only_loads => true,
             Def::Module(imported) => {
                 let path = &self.module(imported).path;
-                module.named_prelude.borrow().iter().any(|&home| self.module(home).path.starts_with(path))
+                module.named_prelude.borrow().iter().any(|&home| self.module(home).public_path() == path)
             }
             def => def == Def::Error,
         };

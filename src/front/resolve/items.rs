@@ -50,6 +50,18 @@ pub struct Module {
     pub(super) named_prelude: RefCell<FxHashSet<ModuleId>>,
 }
 
+impl Module {
+    /// The path that users know it by: they see `std::http::client` only through `std::http`.
+    pub fn public_path(&self) -> &str {
+        let inner = self.path.match_indices("::").nth(1).filter(|_| self.is_std);
+        inner.map_or(&self.path, |(at, _)| &self.path[..at])
+    }
+
+    pub fn name(&self) -> &str {
+        self.public_path().rsplit("::").next().unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Binding {
     pub def: Def,
@@ -170,9 +182,11 @@ impl Lang {
         matches!(self, Lang::Sys | Lang::Sim | Lang::Tasks | Lang::Capability)
     }
 
-    pub(super) fn of(module: &str, name: &str) -> Option<Lang> {
-        let home = module.strip_prefix("std::")?.split("::").next()?;
-        Some(match (home, name) {
+    pub(super) fn of(module: &Module, name: &str) -> Option<Lang> {
+        if !module.is_std {
+            return None;
+        }
+        Some(match (module.name(), name) {
             ("option", "Option") => Lang::Option,
             ("result", "Result") => Lang::Result,
             ("error", "Error") => Lang::Error,

@@ -29,6 +29,16 @@ pub enum Absent {
     Private,
 }
 
+impl Module {
+    /// What one of its names stands for. It counts as a use of an import.
+    fn used(&self, binding: &Binding) -> Def {
+        if let Some(import) = binding.import {
+            self.imports[import].used.set(true);
+        }
+        binding.def
+    }
+}
+
 impl Items {
     /// What a lone name stands for at its place in `module`. It counts as a use of an import.
     pub fn lookup(&self, module: ModuleId, name: Ident, namespace: Namespace) -> Option<Def> {
@@ -38,10 +48,7 @@ impl Items {
         let inner =
             blocks.filter(|(block, _)| block.touches(name.span.start)).max_by_key(|(block, _)| block.start);
         if let Some(binding) = inner.map(|(_, binding)| binding).or_else(|| module.names.get(&key)) {
-            if let Some(import) = binding.import {
-                module.imports[import].used.set(true);
-            }
-            return Some(binding.def);
+            return Some(module.used(binding));
         }
         let in_prelude = self.prelude.and_then(|prelude| self.module(prelude).names.get(&key));
         if let Some(binding) = in_prelude.filter(|binding| binding.public) {
@@ -71,7 +78,7 @@ impl Items {
             Def::Module(id) => {
                 let module = self.module(id);
                 match module.names.get(&(name.name, namespace)) {
-                    Some(binding) if self.sees(from, id, binding.public) => Ok(binding.def),
+                    Some(binding) if self.sees(from, id, binding.public) => Ok(module.used(binding)),
                     Some(_) => Err(Absent::Private),
                     None if module.damaged => Ok(Def::Error),
                     None => Err(Absent::Missing),
@@ -130,7 +137,7 @@ impl Items {
         let error = Diagnostic::error(
             1,
             name.span,
-            format!("the {noun} `{}` is private to `{}`", name.name, owner.path),
+            format!("the {noun} `{}` is private to `{}`", name.name, owner.public_path()),
         );
         if owner.is_std {
             return error;

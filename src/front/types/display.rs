@@ -54,9 +54,7 @@ impl Types {
                 _ => self.display(self.impl_ty(owner), &self.impl_scope(owner).generics),
             },
             None if self.roots.first() == Some(&function.head.module) => return function.name().to_string(),
-            None => {
-                self.module(function.head.module).path.rsplit("::").next().unwrap_or_default().to_string()
-            }
+            None => self.module(function.head.module).name().to_string(),
         };
         format!("{owner}::{}", function.name())
     }

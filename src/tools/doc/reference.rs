@@ -105,10 +105,7 @@ impl<'a> Collector<'a> {
         let mut bindings: Vec<_> = own.filter(|binding| self.items.head(binding.def).is_some()).collect();
         bindings.sort_by_key(|binding| binding.span);
 
-        let is_here = |block: &Impl| {
-            let home = &self.items.module(block.module).path;
-            module.is_std && home.split("::").take(2).eq(module.path.split("::"))
-        };
+        let is_here = |block: &Impl| self.items.module(block.module).public_path() == module.path;
         let built_in =
             self.built_in.iter().filter(|(_, blocks)| is_here(blocks[0])).map(|(name, blocks)| Entry {
                 name: name.clone(),

@@ -163,7 +163,7 @@ impl Builder<'_> {
             }
             Action::Leave(scope) => {
                 let span = self.body[self.local(scope)].span;
-                self.call_std("threads::leave_scope", &[], vec![Operand::Move(scope)], span);
+                self.call_std("threads::cancel::leave_scope", &[], vec![Operand::Move(scope)], span);
             }
         }
     }

@@ -54,7 +54,8 @@ impl Builder<'_> {
             &ExprKind::Nursery { scope, handle, capability, body } => {
                 let tasks = self.contained(span, |builder| builder.tasks(capability));
                 self.push_scope();
-                let nursery = self.open_scope("threads::open_nursery", vec![Operand::Copy(tasks)], span);
+                let nursery =
+                    self.open_scope("threads::nursery::open_nursery", vec![Operand::Copy(tasks)], span);
                 let index = self.local(nursery).index();
                 self.origins[index] = Origin::Nursery;
                 let handle = self.declare(handle, Origin::Variable(handle));
@@ -64,7 +65,7 @@ impl Builder<'_> {
                 let arguments = vec![Operand::Move(nursery), Operand::Move(outcome)];
                 self.call_std_into(
                     result,
-                    "threads::close_nursery",
+                    "threads::nursery::close_nursery",
                     &[self.inner(tree[id].ty)],
                     arguments,
                     span,
@@ -74,13 +75,13 @@ impl Builder<'_> {
             &ExprKind::Within { scope, ms, body } => {
                 let ms = self.contained(span, |builder| builder.snapshot(ms));
                 self.push_scope();
-                let deadline = self.open_scope("threads::open_within", vec![ms], span);
+                let deadline = self.open_scope("threads::cancel::open_within", vec![ms], span);
                 self.schedule(Action::Leave(deadline));
                 let outcome = self.fallible(id, scope, body, false);
                 let arguments = vec![Operand::Move(deadline), Operand::Move(outcome)];
                 self.call_std_into(
                     result,
-                    "threads::close_within",
+                    "threads::cancel::close_within",
                     &[self.inner(tree[id].ty)],
                     arguments,
                     span,
@@ -89,10 +90,10 @@ impl Builder<'_> {
             }
             &ExprKind::Shield(body) => {
                 self.push_scope();
-                let shield = self.open_scope("threads::open_shield", Vec::new(), span);
+                let shield = self.open_scope("threads::cancel::open_shield", Vec::new(), span);
                 self.schedule(Action::Leave(shield));
                 self.compute(body, result);
-                self.call_std("threads::leave_scope", &[], vec![Operand::Move(shield)], span);
+                self.call_std("threads::cancel::leave_scope", &[], vec![Operand::Move(shield)], span);
                 self.pop_scope(span);
             }
             other => unreachable!("a sound body has no {other:?} here"),

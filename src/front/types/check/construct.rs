@@ -72,7 +72,7 @@ impl<'a> Checker<'a> {
         let adt = self.types.adt(shape.adt);
         let refused = adt.is_resource && !self.sees(adt.head.module, false);
         if refused {
-            let home = &self.types.module(adt.head.module).path;
+            let home = self.types.module(adt.head.module).public_path();
             let error =
                 Diagnostic::error(2, span, format!("only `{home}` may {verb} the resource `{}`", adt.name()));
             self.report(error.help(format!("use a function that `{home}` offers for it")));
