@@ -111,6 +111,18 @@ fn scaled(value: f64, places: usize) -> Option<u64> {
     ((product + almost_half + (product >> fraction_bits & 1)) >> fraction_bits).try_into().ok()
 }
 
+/// What Rust writes for an everyday number, in a third of the time.
+fn shortest(value: f64, debug: bool, buffer: &mut zmij::Buffer) -> Option<&str> {
+    let text = (1e-4..1e15).contains(&value.abs()).then(|| buffer.format_finite(value))?;
+    if let Some(whole) = text.strip_suffix(".0") {
+        return Some(if debug { text } else { whole });
+    }
+    // The two break a tie differently. It takes a value whose exact text is just one digit longer.
+    let exact_places = 1075 - (value.to_bits() >> 52 & 0x7ff) - u64::from(value.to_bits().trailing_zeros().min(52));
+    let point = text.len().checked_sub(exact_places as usize);
+    point.is_none_or(|point| text.as_bytes()[point] != b'.').then_some(text)
+}
+
 /// Writes a number with the sign and the zeros that its style asks for.
 macro_rules! number {
     ($out:expr, $style:expr, $value:expr, $alternate:literal, $kind:literal) => {
@@ -183,14 +195,22 @@ fn format_float(cx: &mut Cx, out: &mut Buffer, value: f64, single: bool, style: 
     {
         return write_decimal(cx, out, value < 0.0, itoa::Buffer::new().format(scaled), places, &style);
     }
+    if let Style { kind: 0, precision: None, plus: false, zero_width: 0, debug, .. } = style
+        && !single
+        && let Some(text) = shortest(value, debug, &mut zmij::Buffer::new())
+    {
+        return out.extend(&mut cx.heap, text.as_bytes());
+    }
     append(cx, out, |out| {
         if single { write_float(out, value as f32, &style) } else { write_float(out, value, &style) }
     })
 }
 
 fn format_text(cx: &mut Cx, out: &mut Buffer, text: &str, style: u64) -> Result<(), Trap> {
+    let is_bare = |byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
     append(cx, out, |out| match Style::new(style) {
         Style { debug: false, precision: Some(most), .. } => write!(out, "{text:.most$}"),
+        _ if text.bytes().all(is_bare) => ["\"", text, "\""].iter().try_for_each(|part| out.write_str(part)),
         _ => write!(out, "{text:?}"),
     })
 }
@@ -234,6 +254,23 @@ fn format_pad(
 #[cfg(test)]
 mod tests {
     use rand::{Rng, SeedableRng};
+
+    #[test]
+    fn the_shortest_text_is_rusts() {
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        let mut compared = 0;
+        for _ in 0..200_000 {
+            let [digits, width, shift] = [(); 3].map(|()| random.next_u64());
+            let value = (digits as i64 >> (width % 64)) as f64 / 2f64.powi((shift % 60) as i32);
+            for (debug, wanted) in [(false, format!("{value}")), (true, format!("{value:?}"))] {
+                if let Some(text) = super::shortest(value, debug, &mut zmij::Buffer::new()) {
+                    assert_eq!(text, wanted);
+                    compared += 1;
+                }
+            }
+        }
+        assert!(compared > 200_000);
+    }
 
     #[test]
     fn fixed_precision_rounds_as_rust_does() {

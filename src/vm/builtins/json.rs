@@ -13,15 +13,11 @@ fn json_read_float(_: &mut Cx, text: &str, single: bool) -> f64 {
 
 /// The shortest text that reads back as this float and not as an integer, or else `null`.
 fn json_write_float(cx: &mut Cx, out: &mut Buffer, value: f64, single: bool) -> Result<(), Trap> {
-    const LONGEST: usize = 32;
-    let mut text = [0; LONGEST];
-    let mut rest = &mut text[..];
-    let written = if single {
-        serde_json::to_writer(&mut rest, &(value as f32))
-    } else {
-        serde_json::to_writer(&mut rest, &value)
+    let mut digits = zmij::Buffer::new();
+    let text = match (value.is_finite(), single) {
+        (false, _) => "null",
+        (true, true) => digits.format_finite(value as f32),
+        (true, false) => digits.format_finite(value),
     };
-    written.expect("a float's text fits");
-    let len = LONGEST - rest.len();
-    out.extend(&mut cx.heap, &text[..len])
+    out.extend(&mut cx.heap, text.as_bytes())
 }

@@ -3,8 +3,9 @@
 mod atomic;
 mod keys;
 mod numbers;
+mod search;
 
-use memchr::{memchr, memchr_iter, memmem, memrchr};
+use std::sync::OnceLock;
 
 use super::Builtin;
 use crate::vm::heap::Buffer;
@@ -12,6 +13,7 @@ use crate::vm::{Cx, Trap};
 use atomic::*;
 use keys::*;
 use numbers::*;
+use search::*;
 
 pub const TABLE: &[Builtin] = builtins![
     bytes_find,
@@ -24,7 +26,6 @@ pub const TABLE: &[Builtin] = builtins![
     char_has,
     hash_secret,
     digest_bytes,
-    map_probe_bytes,
     parse_unsigned,
     parse_signed,
     parse_f32,
@@ -45,58 +46,19 @@ pub const TABLE: &[Builtin] = builtins![
     atomic_fence,
 ];
 
-/// What a search gives when it finds nothing.
-const NOWHERE: usize = usize::MAX;
-
-fn bytes_find(_: &mut Cx, text: &[u8], needle: &[u8]) -> usize {
-    match *needle {
-        [byte] => memchr(byte, text),
-        [first, ..] => {
-            // Setting up `memmem` costs more than trying each likely place in a line's worth of text.
-            let near = text.len().min(256);
-            memchr_iter(first, &text[..near])
-                .find(|&at| text[at..].starts_with(needle))
-                .or_else(|| (near < text.len()).then(|| Some(near + memmem::find(&text[near..], needle)?))?)
-        }
-        [] => Some(0),
-    }
-    .unwrap_or(NOWHERE)
-}
-
-fn bytes_rfind(_: &mut Cx, text: &[u8], needle: &[u8]) -> usize {
-    match *needle {
-        [byte] => memrchr(byte, text),
-        _ => memmem::rfind(text, needle),
-    }
-    .unwrap_or(NOWHERE)
-}
-
-fn bytes_find_byte(_: &mut Cx, text: &[u8], byte: u8) -> usize {
-    memchr(byte, text).unwrap_or(NOWHERE)
-}
-
 fn bytes_eq_ignore_case(_: &mut Cx, a: &[u8], b: &[u8]) -> bool {
     a.eq_ignore_ascii_case(b)
 }
 
 fn utf8_prefix(_: &mut Cx, bytes: &[u8]) -> (usize, usize) {
+    // On a line's worth of text this is several times as fast as the full check.
+    if bytes.len() <= 256 && bytes.is_ascii() {
+        return (bytes.len(), 0);
+    }
     match str::from_utf8(bytes) {
         Ok(text) => (text.len(), 0),
         Err(error) => (error.valid_up_to(), error.error_len().unwrap_or(bytes.len() - error.valid_up_to())),
     }
-}
-
-fn text_word(_: &mut Cx, text: &str) -> (usize, usize) {
-    // Most words stand between spaces and are ASCII, and are passed over without decoding them.
-    let bytes = text.as_bytes();
-    let start = bytes.iter().take_while(|&&byte| byte == b' ').count();
-    let end = start + bytes[start..].iter().take_while(|byte| byte.is_ascii_graphic()).count();
-    if start < end && bytes.get(end).is_none_or(u8::is_ascii_whitespace) {
-        return (start, end);
-    }
-    let rest = text.trim_start();
-    let start = text.len() - rest.len();
-    (start, start + rest.find(char::is_whitespace).unwrap_or(rest.len()))
 }
 
 fn text_change_case(cx: &mut Cx, text: &str, upper: bool, out: &mut Buffer) -> Result<(), Trap> {
@@ -106,8 +68,21 @@ fn text_change_case(cx: &mut Cx, text: &str, upper: bool, out: &mut Buffer) -> R
 
 /// In the order of `Property` in `std/char.kl`.
 const PROPERTIES: [fn(char) -> bool; 5] =
-    [char::is_alphabetic, char::is_numeric, char::is_whitespace, char::is_lowercase, char::is_uppercase];
+    [is_alphabetic, char::is_numeric, char::is_whitespace, char::is_lowercase, char::is_uppercase];
 
 fn char_has(_: &mut Cx, c: char, property: usize) -> bool {
     PROPERTIES[property](c)
+}
+
+/// Rust's table is compressed, and takes some 30 ns to ask. This unpacks the parts of it that are used.
+fn is_alphabetic(c: char) -> bool {
+    static PAGES: [OnceLock<u64>; 1024] = [const { OnceLock::new() }; 1024];
+    let Some(page) = PAGES.get(c as usize / 64) else { return c.is_alphabetic() };
+    let bit = |i| u64::from(char::from_u32(c as u32 & !63 | i).is_some_and(char::is_alphabetic)) << i;
+    page.get_or_init(|| (0..64).map(bit).sum()) >> (c as u32 % 64) & 1 == 1
+}
+
+#[test]
+fn unpacked_letters_are_rusts() {
+    assert!(('\0'..='\u{10400}').all(|c| is_alphabetic(c) == c.is_alphabetic()));
 }

@@ -1,10 +1,8 @@
-//! Hashing bytes, and finding them in a map. Text is the commonest key, and one call that does both
-//! takes a fraction of the time that the same steps do in the interpreter.
+//! Hashing bytes, as `std/glue/digest.kl` hashes words.
 
 use std::hash::{BuildHasher, RandomState};
 
 use crate::vm::Cx;
-use crate::vm::builtins::Arg;
 
 /// The first digits of pi's fraction.
 const SPREAD: u64 = 0x243f_6a88_85a3_08d3;
@@ -48,36 +46,4 @@ pub fn digest_bytes(_: &mut Cx, bytes: &[u8], mut state: u64) -> u64 {
     // The length goes in after the product, where no choice of bytes can undo it. The last round has
     // a fixed factor, since one drawn at random now and then spreads badly.
     fold(mix(ends(rest), state) ^ bytes.len() as u64, SPREAD)
-}
-
-/// `Map::probe` in `std/map.kl`, for entries of `stride` bytes that start with a slice of bytes.
-// Out of line, its words would be copied in pairs that stall on the single stores before them.
-#[inline(always)]
-pub fn map_probe_bytes(
-    cx: &mut Cx,
-    key: &[u8],
-    secret: u64,
-    slots: &[u64],
-    entries: *const u8,
-    stride: usize,
-) -> (u64, usize, usize) {
-    let hash = digest_bytes(cx, key, secret) >> 32;
-    let mut at = hash as usize;
-    loop {
-        at &= slots.len() - 1;
-        let place = (slots[at] as u32 as usize).wrapping_sub(1);
-        if slots[at] == 0 {
-            return (hash, at, place);
-        }
-        if slots[at] >> 32 == hash {
-            // SAFETY: a slot in use names a live entry, whose key starts with its address and length.
-            let other = unsafe { <&[u8] as Arg>::read(entries.add(place * stride).cast()) };
-            if other.len() == key.len()
-                && if key.len() <= 16 { ends(other) == ends(key) } else { other == key }
-            {
-                return (hash, at, place);
-            }
-        }
-        at += 1;
-    }
 }
