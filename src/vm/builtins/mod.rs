@@ -2,10 +2,13 @@
 
 #[macro_use]
 mod abi;
+mod atomic;
 pub mod format;
 pub mod http;
 pub mod json;
+mod keys;
 mod memory;
+mod numbers;
 pub mod region;
 pub mod text;
 pub mod threads;
@@ -15,6 +18,7 @@ pub use abi::{Arg, Builtin, BuiltinFn, Bytes, Flow, Handler, Results, Status, Wo
 
 const TABLES: &[&[&[Builtin]]] = &[
     &[format::TABLE, http::TABLE, json::TABLE, memory::TABLE, region::TABLE, text::TABLE],
+    &[atomic::TABLE, keys::TABLE, numbers::TABLE],
     threads::TABLES,
     world::TABLES,
 ];

@@ -1,18 +1,15 @@
-//! The built-ins behind the prelude's data types: searching and classifying text, and numbers.
+//! The built-ins behind `str` and `char`.
 
-mod atomic;
-mod keys;
-mod numbers;
 mod search;
 
 use std::sync::OnceLock;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
+use icu_normalizer::properties::CanonicalCombiningClassMapBorrowed;
+
 use super::Builtin;
 use crate::vm::heap::Buffer;
 use crate::vm::{Cx, Trap};
-use atomic::*;
-use keys::*;
-use numbers::*;
 use search::*;
 
 pub const TABLE: &[Builtin] = builtins![
@@ -23,27 +20,8 @@ pub const TABLE: &[Builtin] = builtins![
     utf8_prefix,
     text_word,
     text_change_case,
+    text_compose,
     char_has,
-    hash_secret,
-    digest_bytes,
-    parse_unsigned,
-    parse_signed,
-    parse_f32,
-    parse_f64,
-    sort_integers,
-    math_unary,
-    math_binary,
-    atomic_load32,
-    atomic_store32,
-    atomic_add32,
-    atomic_swap32,
-    atomic_compare_swap32,
-    atomic_load64,
-    atomic_store64,
-    atomic_add64,
-    atomic_swap64,
-    atomic_compare_swap64,
-    atomic_fence,
 ];
 
 fn bytes_eq_ignore_case(_: &mut Cx, a: &[u8], b: &[u8]) -> bool {
@@ -66,12 +44,26 @@ fn text_change_case(cx: &mut Cx, text: &str, upper: bool, out: &mut Buffer) -> R
     out.extend(&mut cx.heap, changed.as_bytes())
 }
 
+fn text_compose(cx: &mut Cx, text: &str, out: &mut Buffer) -> Result<(), Trap> {
+    out.extend(&mut cx.heap, ComposingNormalizerBorrowed::new_nfc().normalize(text).as_bytes())
+}
+
 /// In the order of `Property` in `std/char.kl`.
-const PROPERTIES: [fn(char) -> bool; 5] =
-    [is_alphabetic, char::is_numeric, char::is_whitespace, char::is_lowercase, char::is_uppercase];
+const PROPERTIES: [fn(char) -> bool; 6] = [
+    is_alphabetic,
+    char::is_numeric,
+    char::is_whitespace,
+    char::is_lowercase,
+    char::is_uppercase,
+    is_combining,
+];
 
 fn char_has(_: &mut Cx, c: char, property: usize) -> bool {
     PROPERTIES[property](c)
+}
+
+fn is_combining(c: char) -> bool {
+    CanonicalCombiningClassMapBorrowed::new().get_u8(c) != 0
 }
 
 /// Rust's table is compressed, and takes some 30 ns to ask. This unpacks the parts of it that are used.

@@ -19,13 +19,28 @@ pub fn bytes_find(_: &mut Cx, text: &[u8], needle: &[u8]) -> usize {
 fn find(text: &[u8], needle: &[u8]) -> Option<usize> {
     match needle.len() {
         0 => Some(0),
-        1 => memchr(needle[0], text),
+        1 => find_byte(text, needle[0]),
         len @ 2..=SHORT_NEEDLE => find_near(&text[..text.len().min(NEAR)], needle).or_else(|| {
             let from = NEAR + 1 - len;
             (text.len() > NEAR).then(|| Some(from + memmem::find(&text[from..], needle)?))?
         }),
         _ => memmem::find(text, needle),
     }
+}
+
+/// A field of a line is mostly short, and is found before `memchr` would have started.
+#[inline(always)]
+fn find_byte(text: &[u8], byte: u8) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    if let Some(&start) = text.first_chunk() {
+        // A byte that matches becomes 0, and borrows, which sets its top bit.
+        let word = u128::from_le_bytes(start) ^ u128::from_ne_bytes([byte; 16]);
+        let matches = word.wrapping_sub(ONES) & !word & (ONES * 0x80);
+        if matches != 0 {
+            return Some(matches.trailing_zeros() as usize / 8);
+        }
+    }
+    memchr(byte, text)
 }
 
 /// Tries the places where the needle's first and last bytes both match.
@@ -46,7 +61,8 @@ fn find_near(text: &[u8], needle: &[u8]) -> Option<usize> {
             return finder.find(text, needle);
         }
     }
-    text.windows(needle.len()).position(|run| run[0] == needle[0] && run[last] == needle[last] && run == needle)
+    text.windows(needle.len())
+        .position(|run| run[0] == needle[0] && run[last] == needle[last] && run == needle)
 }
 
 pub fn bytes_rfind(_: &mut Cx, text: &[u8], needle: &[u8]) -> usize {
@@ -58,7 +74,7 @@ pub fn bytes_rfind(_: &mut Cx, text: &[u8], needle: &[u8]) -> usize {
 }
 
 pub fn bytes_find_byte(_: &mut Cx, text: &[u8], byte: u8) -> usize {
-    memchr(byte, text).unwrap_or(NOWHERE)
+    find_byte(text, byte).unwrap_or(NOWHERE)
 }
 
 /// Where the first word starts and ends.
@@ -68,7 +84,11 @@ pub fn text_word(_: &mut Cx, text: &str) -> (usize, usize) {
     let bytes = text.as_bytes();
     let start = bytes.iter().take_while(|&&byte| byte == b' ').count();
     let end = start + visible_ascii(&bytes[start..]);
-    if start < end && bytes.get(end).is_none_or(u8::is_ascii_whitespace) { (start, end) } else { any_word(text) }
+    if start < end && bytes.get(end).is_none_or(u8::is_ascii_whitespace) {
+        (start, end)
+    } else {
+        any_word(text)
+    }
 }
 
 #[inline(never)]
@@ -81,7 +101,7 @@ fn any_word(text: &str) -> (usize, usize) {
 /// How many bytes at the start are ASCII and above the space.
 #[inline(always)]
 fn visible_ascii(bytes: &[u8]) -> usize {
-    const ONES: u64 = 0x0101_0101_0101_0101;
+    const ONES: u64 = u64::MAX / 0xff;
     let (words, tail) = bytes.as_chunks();
     for (index, &word) in words.iter().enumerate() {
         // A byte below the one subtracted borrows, which sets its top bit.
@@ -103,6 +123,18 @@ fn a_needle_is_found_at_every_place_and_only_whole() {
             assert_eq!(find(&text, &needle), Some(at + 1));
             assert_eq!(find(&text[..at + 1 + len], &needle), Some(at + 1));
             assert_eq!(find(&text[..at + len], &needle), None);
+        }
+    }
+}
+
+#[test]
+fn a_byte_is_found_among_its_neighbours() {
+    for (byte, at) in (0..=u8::MAX).flat_map(|byte| (0..20).map(move |at| (byte, at))) {
+        for other in [byte ^ 1, byte ^ 0x80, !byte] {
+            let mut text = [other; 20];
+            assert_eq!(find_byte(&text, byte), None);
+            text[at] = byte;
+            assert_eq!(find_byte(&text, byte), Some(at));
         }
     }
 }

@@ -2,13 +2,16 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use super::Builtin;
 use crate::vm::Cx;
+
+pub const TABLE: &[Builtin] = builtins![hash_secret, digest_bytes];
 
 /// The first digits of pi's fraction.
 const SPREAD: u64 = 0x243f_6a88_85a3_08d3;
 
 /// A map's order does not depend on its secret, so drawing one leaves a seeded run repeatable.
-pub fn hash_secret(_: &mut Cx) -> u64 {
+fn hash_secret(_: &mut Cx) -> u64 {
     RandomState::new().hash_one(())
 }
 
@@ -37,7 +40,7 @@ fn ends(bytes: &[u8]) -> (u64, u64) {
 }
 
 #[inline(always)]
-pub fn digest_bytes(_: &mut Cx, bytes: &[u8], mut state: u64) -> u64 {
+fn digest_bytes(_: &mut Cx, bytes: &[u8], mut state: u64) -> u64 {
     let mut rest = bytes;
     while rest.len() > 16 {
         state = mix(ends(&rest[..16]), state);

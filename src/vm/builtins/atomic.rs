@@ -2,27 +2,42 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst, fence};
 
+use super::Builtin;
 use crate::vm::Cx;
+
+pub const TABLE: &[Builtin] = builtins![
+    atomic_load32,
+    atomic_store32,
+    atomic_add32,
+    atomic_swap32,
+    atomic_compare_swap32,
+    atomic_load64,
+    atomic_store64,
+    atomic_add64,
+    atomic_swap64,
+    atomic_compare_swap64,
+    atomic_fence,
+];
 
 macro_rules! width {
     ($atomic:ty, $word:ty: $load:ident $store:ident $add:ident $swap:ident $compare_swap:ident) => {
-        pub fn $load(_: &mut Cx, place: &$atomic) -> $word {
+        fn $load(_: &mut Cx, place: &$atomic) -> $word {
             place.load(SeqCst)
         }
 
-        pub fn $store(_: &mut Cx, place: &$atomic, value: $word) {
+        fn $store(_: &mut Cx, place: &$atomic, value: $word) {
             place.store(value, SeqCst);
         }
 
-        pub fn $add(_: &mut Cx, place: &$atomic, amount: $word) -> $word {
+        fn $add(_: &mut Cx, place: &$atomic, amount: $word) -> $word {
             place.fetch_add(amount, SeqCst)
         }
 
-        pub fn $swap(_: &mut Cx, place: &$atomic, value: $word) -> $word {
+        fn $swap(_: &mut Cx, place: &$atomic, value: $word) -> $word {
             place.swap(value, SeqCst)
         }
 
-        pub fn $compare_swap(_: &mut Cx, place: &$atomic, old: $word, new: $word) -> $word {
+        fn $compare_swap(_: &mut Cx, place: &$atomic, old: $word, new: $word) -> $word {
             place.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
         }
     };
@@ -31,6 +46,6 @@ macro_rules! width {
 width!(AtomicU32, u32: atomic_load32 atomic_store32 atomic_add32 atomic_swap32 atomic_compare_swap32);
 width!(AtomicU64, u64: atomic_load64 atomic_store64 atomic_add64 atomic_swap64 atomic_compare_swap64);
 
-pub fn atomic_fence(_: &mut Cx) {
+fn atomic_fence(_: &mut Cx) {
     fence(SeqCst);
 }

@@ -2,7 +2,11 @@
 
 use std::num::{IntErrorKind, ParseIntError};
 
+use super::Builtin;
 use crate::vm::Cx;
+
+pub const TABLE: &[Builtin] =
+    builtins![parse_unsigned, parse_signed, parse_f32, parse_f64, sort_integers, math_unary, math_binary,];
 
 // Why text is not a number, as in `std/num.kl`.
 const FINE: u64 = 0;
@@ -17,23 +21,23 @@ fn integer<T: Default>(parsed: Result<T, ParseIntError>) -> (T, u64) {
     }
 }
 
-pub fn parse_unsigned(_: &mut Cx, text: &str) -> (u64, u64) {
+fn parse_unsigned(_: &mut Cx, text: &str) -> (u64, u64) {
     integer(text.parse())
 }
 
-pub fn parse_signed(_: &mut Cx, text: &str) -> (i64, u64) {
+fn parse_signed(_: &mut Cx, text: &str) -> (i64, u64) {
     integer(text.parse())
 }
 
-pub fn parse_f32(_: &mut Cx, text: &str) -> (f64, u64) {
+fn parse_f32(_: &mut Cx, text: &str) -> (f64, u64) {
     text.parse::<f32>().map_or((0.0, MALFORMED), |value| (value.into(), FINE))
 }
 
-pub fn parse_f64(_: &mut Cx, text: &str) -> (f64, u64) {
+fn parse_f64(_: &mut Cx, text: &str) -> (f64, u64) {
     text.parse().map_or((0.0, MALFORMED), |value| (value, FINE))
 }
 
-pub fn sort_integers(_: &mut Cx, items: *mut u8, len: usize, size: usize, signed: bool) {
+fn sort_integers(_: &mut Cx, items: *mut u8, len: usize, size: usize, signed: bool) {
     fn sort<T: Ord>(items: *mut u8, len: usize) {
         // SAFETY: `std` passes a slice that is lent to it, of integers of this size.
         unsafe { std::slice::from_raw_parts_mut(items.cast::<T>(), len) }.sort_unstable();
@@ -56,10 +60,10 @@ const UNARY: [fn(f64) -> f64; 16] = {
 /// In the order of `Binary`.
 const BINARY: [fn(f64, f64) -> f64; 3] = [libm::pow, libm::atan2, libm::hypot];
 
-pub fn math_unary(_: &mut Cx, function: usize, x: f64) -> f64 {
+fn math_unary(_: &mut Cx, function: usize, x: f64) -> f64 {
     UNARY[function](x)
 }
 
-pub fn math_binary(_: &mut Cx, function: usize, x: f64, y: f64) -> f64 {
+fn math_binary(_: &mut Cx, function: usize, x: f64, y: f64) -> f64 {
     BINARY[function](x, y)
 }
