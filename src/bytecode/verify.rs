@@ -71,7 +71,12 @@ fn is_well_typed(function: &Function, inst: &Inst, signatures: &Signatures) -> b
     let compares = |cond: Cond, a: Kind, b: Kind| a == b && (a != Int) == cond.is_on_floats();
     match (inst.op, &args[..], &results[..]) {
         (
-            Op::Int(..) | Op::Checked(..) | Op::Overflows(..) | Op::Insert(..) | Op::Index(_),
+            Op::Int(..)
+            | Op::Checked(..)
+            | Op::Overflows(..)
+            | Op::Natural(_)
+            | Op::Insert(..)
+            | Op::Index(_),
             [Int, Int],
             [Int],
         ) => true,

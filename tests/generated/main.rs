@@ -4,9 +4,11 @@
 //! `KOLA_PROGRAMS=FIRST..END` chooses other seeds, for a long run, and `KOLA` another binary.
 
 mod expressions;
+mod loops;
 mod program;
 mod types;
 
+use std::ffi::OsString;
 use std::ops::Range;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
@@ -31,6 +33,14 @@ struct Outcome {
 }
 
 fn run(programs: &[String], flags: Way) -> Outcome {
+    run_with(Command::new(kola()), programs, flags)
+}
+
+fn kola() -> OsString {
+    std::env::var_os("KOLA").unwrap_or(env!("CARGO_BIN_EXE_kola").into())
+}
+
+fn run_with(mut kola: Command, programs: &[String], flags: Way) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     let (mut imports, mut calls) = (String::new(), String::new());
@@ -42,7 +52,7 @@ fn run(programs: &[String], flags: Way) -> Outcome {
     let main = format!("{imports}fn main(sys: Sys) {} {{\n{calls}}}", program::EFFECTS);
     std::fs::write(path("main.kl"), main).unwrap();
     let output = std::fs::File::create(path("printed")).unwrap();
-    let mut child = Command::new(std::env::var_os("KOLA").unwrap_or(env!("CARGO_BIN_EXE_kola").into()))
+    let mut child = kola
         .current_dir(&folder)
         .args(["run", "--sim", "--max-heap", "64M"])
         .args(flags)
@@ -143,4 +153,28 @@ fn every_tier_gives_the_same_output() {
             });
         }
     });
+}
+
+/// As under systemd's `MemoryDenyWriteExecute`.
+#[test]
+#[cfg(target_os = "linux")]
+fn programs_run_where_executable_memory_is_refused() {
+    use std::os::unix::process::CommandExt;
+
+    let flags = libc::c_ulong::from(libc::PR_MDWE_REFUSE_EXEC_GAIN);
+    // SAFETY: neither option takes an address.
+    let prctl =
+        |option, flags: libc::c_ulong| unsafe { libc::prctl(option, flags, 0usize, 0usize, 0usize) >= 0 };
+    if !prctl(libc::PR_GET_MDWE, 0) {
+        return eprintln!("skipped: only Linux 6.3 and later can refuse it so");
+    }
+    let refuse =
+        move || prctl(libc::PR_SET_MDWE, flags).then_some(()).ok_or_else(std::io::Error::last_os_error);
+    let mut hardened = Command::new(kola());
+    // SAFETY: it makes one system call, and does not allocate.
+    unsafe { hardened.pre_exec(refuse) };
+    let programs: Vec<_> = (0..3).map(program::generate).collect();
+    let (found, expected) =
+        (run_with(hardened, &programs, &["--native", "always"]), run(&programs, PLAINEST));
+    assert_eq!((found.code, found.printed), (Some(0), expected.printed));
 }

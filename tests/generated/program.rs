@@ -56,7 +56,7 @@ pub struct Generator {
     /// The few types of this program, so that variables often fit what is wanted.
     types: Vec<Type>,
     /// Per thousand, how often an operation is left free to trap.
-    daring: usize,
+    pub daring: usize,
     pub functions: Vec<Function>,
     pub scope: Vec<Variable>,
     result: Type,
@@ -123,7 +123,7 @@ impl Generator {
         self.pick(&scalars.cloned().collect::<Vec<_>>())
     }
 
-    fn line(&mut self, line: impl AsRef<str>) {
+    pub fn line(&mut self, line: impl AsRef<str>) {
         let line = line.as_ref();
         self.indent -= usize::from(line.starts_with('}'));
         self.text += &format!("{}{line}\n", "    ".repeat(self.indent));
@@ -133,12 +133,12 @@ impl Generator {
         );
     }
 
-    fn name(&mut self) -> String {
+    pub fn name(&mut self) -> String {
         self.names += 1;
         format!("_v{}", self.names)
     }
 
-    fn bind(&mut self, text: &str, ty: &Type, mutable: bool) {
+    pub fn bind(&mut self, text: &str, ty: &Type, mutable: bool) {
         let movable_within = (!ty.is_plain()).then_some(self.loops);
         self.scope.push(Variable { text: text.into(), ty: ty.clone(), mutable, movable_within });
     }
@@ -243,7 +243,7 @@ impl Generator {
     }
 
     /// Prints the variables from this one on.
-    fn print(&mut self, first: usize) {
+    pub fn print(&mut self, first: usize) {
         let holes = list(self.scope.iter().skip(first).map(|variable| format!("{{{}}}", variable.text)));
         self.cost += self.repeats * 10;
         self.line(format!("sys.out.println(f\"{holes}\");"));
@@ -273,7 +273,7 @@ impl Generator {
     }
 
     fn statement(&mut self, depth: u32) {
-        match self.below(if depth == 0 { 12 } else { 21 }) {
+        match self.below(if depth == 0 { 12 } else { 23 }) {
             0 | 1 => self.declaration(),
             2..=6 => self.assignment(),
             7 => self.alias(),
@@ -298,6 +298,8 @@ impl Generator {
             }
             15 | 16 => self.repetition(depth - 1),
             17 | 18 if self.repeats < 30 => self.sweep(),
+            19 if self.repeats < 30 => self.elementwise(),
+            20 if self.repeats < 30 => self.recurrence(),
             _ => self.choice(depth - 1),
         }
     }
@@ -405,62 +407,6 @@ impl Generator {
         self.block(&[(name, ty)], depth);
         (self.loops, self.repeats) = (self.loops - 1, self.repeats / count);
         self.line(end);
-    }
-
-    /// Counted loops over views of a new `Vec`, whose indexes lie near its ends and now and then past them.
-    fn sweep(&mut self) {
-        let (int, [items, view, i, j, total]) = (self.pick(&INTS), [(); 5].map(|()| self.name()));
-        let hot = self.repeats == 1 && self.cost < Self::BUDGET / 2 && self.chance(8);
-        let (ty, least) = (Type::Int(int), if hot { 1500 } else { 4 });
-        let (filler, len) = (self.expression(&ty, 1), self.expression(&Type::Int(USIZE), 1));
-        self.line(format!("let mut {items}: Vec[{ty}] = Vec::filled({filler}, {least} + {len} % 7);"));
-        let (part, [before, after]) = (self.pick(&["..", "1..", "..4"]), [(); 2].map(|()| self.below(3)));
-        self.line(format!("let {view} = &mut {items}[{part}];"));
-        self.line(format!("let mut {total}: {ty} = 1;"));
-        let end = format!("{view}.len - {after}");
-        let head = match self.below(4) {
-            0 => format!("for {i} in ({before}..{end}).rev() {{"),
-            1 => format!("for {i} in {before}..={end} - 1 {{"),
-            2 => format!(
-                "let mut {i}: usize = {before}; while {i} + {after} < {view}.len {{ defer {i} += {};",
-                1 + self.below(2)
-            ),
-            _ => format!("for {i} in {before}..{end} {{"),
-        };
-        self.line(head);
-        let inner = match self.below(if hot { 2 } else { 4 }) {
-            0 => format!("{i}..={i}"),
-            1 => format!("0usize..{}", 1 + self.below(3)),
-            2 => format!("{before}..{i}"),
-            _ => format!("{i}..{view}.len"),
-        };
-        self.line(format!("for {j} in {inner} {{"));
-        let outer = self.scope.len();
-        [&i, &j].into_iter().for_each(|counter| self.bind(counter, &Type::Int(USIZE), false));
-        self.bind(&total, &ty, false);
-        let times = if hot { 3000 } else { 30 };
-        self.repeats *= times;
-        for _ in 0..1 + self.below(2) {
-            let [to, from] = [(); 2].map(|()| {
-                let slack = usize::from(self.chance(self.daring / 5));
-                match self.below(5) {
-                    0 => format!("{i} + {}", after + slack),
-                    1 => format!("{i} - {}", before + slack),
-                    2 => format!("{view}.len - {} - {j}", 1 - slack),
-                    3 => format!("({i} + {j}) / 2 + {slack}"),
-                    _ => j.clone(),
-                }
-            });
-            let value = self.expression(&ty, 1);
-            self.line(format!("{view}[{to}] = {view}[{from}] +% {value} +% {i} as% {ty};"));
-            self.line(format!("if {view}[{to}] > {total} {{ {total} +%= {view}[{from}]; }} else {{ {total} ^= {j} as% {ty}; }}"));
-        }
-        self.repeats /= times;
-        self.scope.truncate(outer);
-        self.line("}");
-        self.line("}");
-        self.line(format!("sys.out.println(f\"{{{total}}} {{&{items}[..4]}}\");"));
-        self.bind(&total, &ty, true);
     }
 
     fn choice(&mut self, depth: u32) {

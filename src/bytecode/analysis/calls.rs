@@ -9,7 +9,7 @@ pub struct CallGraph {
     /// The functions that the roots need, each after those it needs, as far as cycles allow.
     pub order: Vec<FuncId>,
     pub needed: EntitySet<FuncId>,
-    /// The functions that are needed in more than one place.
+    /// The functions that other functions need in more than one place.
     pub shared: EntitySet<FuncId>,
     /// Every cycle has one of these: the functions that were met again while their callees were
     /// being followed.
@@ -26,7 +26,7 @@ impl CallGraph {
         roots.extend(module.pointers.iter().filter_map(|pointer| graph.note_escape(pointer.target)));
         roots.extend(&module.kept);
 
-        let mut open = EntitySet::new();
+        let (mut open, mut used) = (EntitySet::new(), EntitySet::new());
         let mut stack = vec![(None, roots)];
         while let Some((caller, callees)) = stack.last_mut() {
             let Some(callee) = callees.pop() else {
@@ -34,13 +34,13 @@ impl CallGraph {
                 stack.pop();
                 continue;
             };
+            if caller.is_some() && !used.insert(callee) {
+                graph.shared.insert(callee);
+            }
             if graph.needed.insert(callee) {
                 open.insert(callee);
                 stack.push((Some(callee), graph.needs(&module.functions[callee])));
-                continue;
-            }
-            graph.shared.insert(callee);
-            if open.contains(callee) {
+            } else if open.contains(callee) {
                 graph.reentered.insert(callee);
             }
         }

@@ -4,7 +4,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::bytecode::ir::{Block, ExitKind, Function, Inst, Op};
+use crate::bytecode::ir::{Block, ExitKind, Function, Inst};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -23,6 +23,7 @@ pub enum Visit {
     Leave,
 }
 
+#[derive(Clone)]
 pub struct Loop {
     pub header: Block,
     /// In reverse postorder, so the header is first.
@@ -34,10 +35,8 @@ impl Loop {
         self.blocks.iter().flat_map(|&block| &function[block].insts)
     }
 
-    /// Whether it has no loop inside and makes no call, so that its values can stay in registers.
-    pub fn is_tight(&self, function: &Function, cfg: &Cfg) -> bool {
-        let calls = |inst: &Inst| inst.op.is_call() || matches!(inst.op, Op::Alloc | Op::Free | Op::Copy);
-        !self.blocks[1..].iter().any(|&block| cfg.is_loop_header(block)) && !self.insts(function).any(calls)
+    pub fn is_innermost(&self, cfg: &Cfg) -> bool {
+        !self.blocks[1..].iter().any(|&block| cfg.is_loop_header(block))
     }
 }
 
@@ -45,11 +44,10 @@ impl Cfg {
     pub fn new(function: &Function) -> Cfg {
         let start = Function::ENTRY;
         let mut order = Vec::with_capacity(function.blocks.len());
-        let mut preds = SecondaryMap::<Block, SmallVec<_>>::with_capacity(function.blocks.len());
-        let mut seen = EntitySet::with_capacity(function.blocks.len());
-        seen.insert(start);
+        let mut preds = function.per_block::<SmallVec<[Block; 2]>>();
         // Taking the last edge first puts a branch's first target right after it.
-        let mut stack = vec![(start, function[start].exit.targets().rev())];
+        let mut stack = Vec::with_capacity(function.blocks.len());
+        stack.push((start, function[start].exit.targets().rev()));
         while let Some((block, targets)) = stack.last_mut() {
             let Some(next) = targets.next() else {
                 order.push(*block);
@@ -57,7 +55,7 @@ impl Cfg {
                 continue;
             };
             preds[next].push(*block);
-            if seen.insert(next) {
+            if preds[next].len() == 1 {
                 stack.push((next, function[next].exit.targets().rev()));
             }
         }

@@ -14,7 +14,7 @@ pub struct Liveness {
 impl Liveness {
     /// Walks back from each use to the definition, so it costs only as much as its answer is large.
     pub fn new(function: &Function, cfg: &Cfg) -> Liveness {
-        let mut home = SecondaryMap::<Value, Option<Block>>::with_capacity(function.values.len());
+        let mut home = function.per_value::<Option<Block>>();
         let mut uses = Vec::new();
         for &block in &cfg.order {
             function[block].definitions().for_each(|value| home[value] = Some(block));
@@ -22,7 +22,7 @@ impl Liveness {
             uses.extend(function[block].uses().filter(from_elsewhere).map(|value| (value, block)));
         }
         uses.sort_unstable();
-        let mut live_in = SecondaryMap::<Block, Vec<Value>>::with_capacity(function.blocks.len());
+        let mut live_in = function.per_block::<Vec<Value>>();
         let mut work = Vec::new();
         for (value, block) in uses {
             work.push(block);

@@ -126,7 +126,7 @@ impl<'a> Encoder<'a> {
         code: &'a mut Vec<Instr>,
         stops: &'a mut Vec<StopPoint>,
     ) -> Self {
-        let mut use_counts = SecondaryMap::with_capacity(function.values.len());
+        let mut use_counts = function.per_value::<u32>();
         function.blocks.values().flat_map(|block| block.uses()).for_each(|value| use_counts[value] += 1);
         let (labels, fence) = (function.blocks.keys().map(|_| 0).collect(), code.len());
         Encoder {

@@ -69,7 +69,7 @@ struct Allocator {
 impl Allocator {
     fn new(function: &Function, cfg: &Cfg) -> Allocator {
         let mut allocator = Allocator {
-            index: SecondaryMap::with_capacity(function.values.len()),
+            index: function.per_value(),
             web: function.values.keys().collect(),
             wanted: SecondaryMap::new(),
             taken: Vec::new(),

@@ -24,6 +24,7 @@ impl Encoder<'_> {
                 let [a, b, c, _] = self.regs(&inst.args);
                 match op {
                     Op::Int(op, ty) => int(op, ty, dst, a, b),
+                    Op::Natural(op) => int(op, Scalar::U64, dst, a, b),
                     Op::Checked(op, ty) => checked(op, ty, dst, a, b),
                     Op::Overflows(op, ty) => Instr::Overflows { op, ty, dst, a, b },
                     Op::Float(op) => float(op, kind(&inst.args), dst, a, b),
@@ -70,10 +71,11 @@ impl Encoder<'_> {
             Op::Int(Sub, I64 | U64) => Instr::AddImm { dst, a, imm: imm.wrapping_neg() },
             Op::Int(Mul, I64 | U64) => Instr::MulImm { dst, a, imm },
             Op::Int(Shl, I64 | U64) => Instr::MulImm { dst, a, imm: Shl.apply(U64, 1, imm) },
-            Op::Int(Rem, U64) => Instr::RemImm { dst, a, imm },
+            Op::Int(Rem, U64) | Op::Natural(Rem) => Instr::RemImm { dst, a, imm },
             Op::Int(And, _) => Instr::AndImm { dst, a, imm },
             Op::Int(Shr, U8 | U64) => Instr::ShrImm { dst, a, imm },
             Op::Int(op, ty) => Instr::IntImm { op, ty, dst, a, imm },
+            Op::Natural(op) => Instr::IntImm { op, ty: U64, dst, a, imm },
             Op::Checked(Add, I64) => Instr::AddI64Imm { dst, a, imm },
             Op::Checked(Add, U64) => Instr::AddU64Imm { dst, a, imm },
             Op::Checked(Sub, I64) => Instr::SubI64Imm { dst, a, imm },

@@ -13,7 +13,7 @@ mod print;
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -271,6 +271,15 @@ impl Function {
         }
     }
 
+    /// A table with an entry for each value. One that grew entry by entry would be far slower.
+    pub fn per_value<T: Clone + Default>(&self) -> SecondaryMap<Value, T> {
+        table(self.values.len())
+    }
+
+    pub fn per_block<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
+        table(self.blocks.len())
+    }
+
     pub fn params(&self) -> &[Value] {
         &self[Self::ENTRY].params
     }
@@ -322,6 +331,12 @@ impl Function {
     pub fn inlined_places(&self, place: PlaceId) -> impl Iterator<Item = &Place> {
         std::iter::successors(Some(&self.places[place]), |place| Some(&self.places[place.caller?]))
     }
+}
+
+fn table<K: EntityRef, T: Clone + Default>(len: usize) -> SecondaryMap<K, T> {
+    let mut table = SecondaryMap::new();
+    table.resize(len);
+    table
 }
 
 impl Index<Block> for Function {

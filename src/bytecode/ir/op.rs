@@ -35,6 +35,8 @@ pub enum Op {
     Checked(IntOp, Scalar),
     /// `(a, b)`: whether `Add`, `Sub` or `Mul` overflows.
     Overflows(IntOp, Scalar),
+    /// `(a, b)`: `Div` or `Rem` of words below 2^63, where `b` is a constant and no power of two.
+    Natural(IntOp),
     /// `(a, b)`: arithmetic on two floats of the result's kind.
     Float(FloatOp),
     Unary(UnaryOp),

@@ -3,7 +3,6 @@
 //! A copied value has two definitions. Rather than mend SSA form here, the values that leave the
 //! copied blocks go through new slots, which promotion then turns back into values.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fold::evaluate;
@@ -71,9 +70,10 @@ fn outcome(function: &Function, edge: &Edge) -> Option<u64> {
 /// The loops that have no loop inside and make no calls, with their sizes.
 pub fn tight_loops(function: &Function) -> Vec<(Loop, usize)> {
     let cfg = Cfg::new(function);
+    let calls = |inst: &Inst| inst.op.is_call() || matches!(inst.op, Op::Alloc | Op::Free | Op::Copy);
     let measure = |cycle: Loop| {
         let size = cycle.insts(function).count();
-        (cycle.is_tight(function, &cfg)).then_some((cycle, size))
+        (cycle.is_innermost(&cfg) && !cycle.insts(function).any(calls)).then_some((cycle, size))
     };
     cfg.loops().filter_map(measure).collect()
 }
@@ -119,8 +119,8 @@ pub fn copy_turn(function: &mut Function, cycle: &Loop, next: Block) -> FxHashMa
 
 /// Makes each of these disjoint groups of blocks pass its values to the rest through slots.
 pub fn seal<'a>(function: &mut Function, groups: impl Iterator<Item = &'a [Block]>) {
-    let mut group_of = SecondaryMap::<Block, Option<usize>>::new();
-    let mut home = SecondaryMap::<Value, Option<Block>>::new();
+    let mut group_of = function.per_block::<Option<usize>>();
+    let mut home = function.per_value::<Option<Block>>();
     for (group, blocks) in groups.enumerate() {
         for &block in blocks {
             group_of[block] = Some(group);

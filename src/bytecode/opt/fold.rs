@@ -33,6 +33,7 @@ pub fn evaluate(op: Op, from: Kind, to: Kind, args: &[u64]) -> Option<u64> {
         (Op::Int(op, ty), &[a, b]) => op.apply(ty, a, b),
         (Op::Checked(op, ty), &[a, b]) => op.checked(ty, a, b)?,
         (Op::Overflows(op, ty), &[a, b]) => op.checked(ty, a, b).is_none().into(),
+        (Op::Natural(op), &[a, b]) => op.apply(Scalar::U64, a, b),
         (Op::Float(op), &[a, b]) => op.apply(to, a, b),
         (Op::Unary(op), &[a]) => op.apply(from, to, a),
         (Op::Compare(cond), &[a, b]) => cond.apply(from, a, b).into(),

@@ -40,8 +40,9 @@ pub fn callees(
         for at in (0..function[block].insts.len()).rev() {
             let Op::Call(id) = function[block].insts[at].op else { continue };
             let callee = &module.functions[id];
-            let Some((cost, budget)) =
-                *traits.entry(id).or_insert_with(|| inlinable.contains(id).then(|| weigh(callee))?)
+            let Some((cost, budget)) = *traits
+                .entry(id)
+                .or_insert_with(|| inlinable.contains(id).then(|| weigh(callee, shared.contains(id)))?)
             else {
                 continue;
             };
@@ -63,9 +64,16 @@ pub fn callees(
 }
 
 /// A callee's size and the budget for it outside loops, unless it is never inlined.
-fn weigh(callee: &Function) -> Option<(usize, usize)> {
+fn weigh(callee: &Function, is_shared: bool) -> Option<(usize, usize)> {
     let size = callee.size();
     if size > ONLY_CALL_BUDGET || callee.is_cold() {
+        return None;
+    }
+    // Beside a loop in a loop a call costs nothing, and each copy would be compiled apart.
+    if is_shared
+        && callee.origin == Origin::User
+        && Cfg::new(callee).depths().values().any(|&depth| depth > 1)
+    {
         return None;
     }
     let is_wrapper =

@@ -14,6 +14,7 @@ mod promote;
 mod ranges;
 mod select;
 mod simplify;
+mod sink;
 mod tidy;
 mod unroll;
 
@@ -36,8 +37,9 @@ pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
     for &id in &graph.order {
         let mut function = std::mem::take(&mut module.functions[id]);
         passes.apply(&mut function, "lowering", |_, _| true);
-        passes.apply(&mut function, "tidying", |function, _| tidy::run(function));
-        if optimise {
+        if !optimise {
+            passes.apply(&mut function, "tidying", |function, _| tidy::run(function));
+        } else {
             // One poll in each cycle of calls is enough.
             if !graph.reentered.contains(id) && !graph.escaping.contains(id) {
                 function[Function::ENTRY].insts.retain(|inst| inst.op != Op::Poll);
@@ -60,6 +62,9 @@ pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
         let function = &mut module.functions[id];
         passes.grow(function, "self-inlining", |function| inline::recursion(function, id));
         passes.grow(function, "selecting", select::run);
+        if passes.apply(function, "sinking", |function, _| sink::run(function)) {
+            passes.simplify(function);
+        }
         passes.grow(function, "peeling", duplicate::peel_loops);
         passes.grow(function, "unrolling", unroll::run);
         passes.apply(function, "finishing", |function, _| tidy::finish(function));
@@ -149,7 +154,12 @@ impl Aliases {
         self.0[value] = Some(to);
     }
 
+    #[inline]
     fn resolve(&mut self, value: Value) -> Value {
+        if self.0[value].is_none() { value } else { self.shorten(value) }
+    }
+
+    fn shorten(&mut self, value: Value) -> Value {
         let end = std::iter::successors(Some(value), |&value| self.0[value]).last().unwrap_or(value);
         let mut step = value;
         while let Some(next) = self.0[step] {
@@ -159,8 +169,11 @@ impl Aliases {
     }
 
     fn apply(&mut self, function: &mut Function) {
-        for value in function.blocks.values_mut().flat_map(|block| block.uses_mut()) {
-            *value = self.resolve(*value);
+        if self.0.is_empty() {
+            return;
+        }
+        for block in function.blocks.values_mut() {
+            block.uses_mut().for_each(|value| *value = self.resolve(*value));
         }
     }
 }

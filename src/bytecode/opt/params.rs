@@ -10,7 +10,7 @@ use crate::bytecode::ir::{Block, Function, Value};
 pub type Incoming = SecondaryMap<Block, SmallVec<[(Block, usize); 2]>>;
 
 pub fn incoming(function: &Function) -> Incoming {
-    let mut incoming = Incoming::with_capacity(function.blocks.len());
+    let mut incoming = function.per_block::<SmallVec<_>>();
     for (block, data) in &function.blocks {
         data.exit.targets().enumerate().for_each(|(at, to)| incoming[to].push((block, at)));
     }
@@ -29,12 +29,15 @@ fn arguments<'a>(
 /// Assumes that a loop leaves each of its parameters unchanged until that is shown false, which
 /// sees through nested loops. The function must be tidy.
 pub fn remove_redundant(function: &mut Function) -> bool {
-    let incoming = incoming(function);
     let joins: Vec<_> =
         function.blocks.keys().skip(1).filter(|&block| !function[block].params.is_empty()).collect();
+    if joins.is_empty() {
+        return false;
+    }
+    let incoming = incoming(function);
     let mut is_param = EntitySet::new();
     is_param.extend(joins.iter().flat_map(|&block| function[block].params.iter().copied()));
-    let mut same_as = SecondaryMap::<Value, Option<Value>>::new();
+    let mut same_as = function.per_value::<Option<Value>>();
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &block in &joins {
@@ -67,7 +70,7 @@ pub fn remove_dead_code(function: &mut Function) {
         Param(Block, usize),
         Inst(Block, usize),
     }
-    let mut sources = SecondaryMap::<Value, Source>::with_capacity(function.values.len());
+    let mut sources = function.per_value::<Source>();
     let mut work = Vec::new();
     for (block, data) in &function.blocks {
         data.params.iter().enumerate().for_each(|(at, &param)| sources[param] = Source::Param(block, at));
@@ -80,23 +83,26 @@ pub fn remove_dead_code(function: &mut Function) {
         }
         work.extend(&data.exit.args);
     }
-    let mut needed = EntitySet::with_capacity(function.values.len());
+    let mut needed = function.per_value::<bool>();
     while let Some(value) = work.pop() {
         match sources[value] {
-            _ if !needed.insert(value) => {}
+            _ if std::mem::replace(&mut needed[value], true) => {}
             Source::Nothing => {}
             Source::Param(block, at) => work.extend(arguments(function, &incoming, block, at)),
             Source::Inst(block, at) => work.extend(&function[block].insts[at].args),
         }
     }
     for block in function.blocks.values_mut() {
-        block.insts.retain(|inst| inst.op.has_effect() || needed.contains(inst.results[0]));
+        block.insts.retain(|inst| inst.op.has_effect() || needed[inst.results[0]]);
     }
-    retain(function, |param| needed.contains(param));
+    retain(function, |param| needed[param]);
 }
 
 /// Removes the other parameters, with their arguments. The function's own stay.
 fn retain(function: &mut Function, keep: impl Fn(Value) -> bool) {
+    if function.blocks.values().skip(1).all(|block| block.params.iter().all(|&param| keep(param))) {
+        return;
+    }
     for block in function.blocks.keys() {
         let mut edges = std::mem::take(&mut function[block].exit.edges);
         for edge in &mut edges {

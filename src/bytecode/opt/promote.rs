@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Aliases, params};
@@ -16,6 +16,10 @@ const MAX_SLOT_BYTES: u32 = 256;
 /// A slot further down a cleanup list stays in memory, or every site would hold all the values of a
 /// long function.
 const MAX_CLEANUP_DEPTH: u32 = 12;
+/// Promoting a slot costs in proportion to the blocks that it spans. If more than this many each
+/// span more than `NEAR_BLOCKS`, those stay in memory.
+const MAX_FAR_SLOTS: usize = 256;
+const NEAR_BLOCKS: u32 = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Field {
@@ -75,11 +79,19 @@ fn candidates(function: &Function) -> SecondaryMap<Slot, SmallVec<[Field; 4]>> {
     let slot_of = |value| {
         if let Some(Constant::Slot(slot, _)) = function.constant_of(value) { Some(slot) } else { None }
     };
-    for block in function.blocks.values() {
+    let (mut first_block, mut far) = (SecondaryMap::<Slot, Option<u32>>::new(), FxHashSet::default());
+    fields.resize(function.slots.len());
+    first_block.resize(function.slots.len());
+    for (at, block) in (0..).zip(function.blocks.values()) {
         for inst in &block.insts {
             let access = accessed(function, inst);
-            if let Some((slot, field)) = access.filter(|(slot, field)| !fields[*slot].contains(field)) {
-                fields[slot].push(field);
+            if let Some((slot, field)) = access {
+                if !fields[slot].contains(&field) {
+                    fields[slot].push(field);
+                }
+                if at - *first_block[slot].get_or_insert(at) > NEAR_BLOCKS {
+                    far.insert(slot);
+                }
             }
             pinned.extend(inst.uses().skip(access.iter().len()).filter_map(slot_of));
             inst.site.iter().filter_map(|site| site.cleanup).for_each(|first| depths[first] = 1);
@@ -94,6 +106,9 @@ fn candidates(function: &Function) -> SecondaryMap<Slot, SmallVec<[Field; 4]>> {
         if depth > MAX_CLEANUP_DEPTH {
             pinned.extend(link.slots());
         }
+    }
+    if far.len() > MAX_FAR_SLOTS {
+        pinned.extend(far);
     }
     pinned.into_iter().for_each(|slot| fields[slot].clear());
     fields

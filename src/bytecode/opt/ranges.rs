@@ -5,10 +5,11 @@
 //! assumptions that it makes, and only a walk in which all of them held may change the function.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::fold::Definitions;
 use super::intervals::Interval;
+use super::params::{self, Incoming};
 use crate::bytecode::CheckReport;
 use crate::bytecode::analysis::{Cfg, Visit};
 use crate::bytecode::ir::*;
@@ -18,6 +19,8 @@ const MAX_WALKS: usize = 3;
 /// How many of a value's latest orderings are tried, and how many in a row.
 const MAX_ORDERINGS: usize = 6;
 const MAX_STEPS: usize = 2;
+/// How many values are followed to find what a loop's parameter may become.
+const MAX_SOURCES: usize = 32;
 
 enum Edit {
     /// A check that passes.
@@ -30,7 +33,12 @@ enum Edit {
 pub fn run(function: &mut Function, proofs: &mut Vec<CheckReport>) -> bool {
     let cfg = Cfg::new(function);
     let visits = cfg.dominator_walk();
-    let mut definitions = Definitions::new();
+    let incoming = params::incoming(function);
+    let mut homes: Homes = function.per_value();
+    for (block, data) in function.blocks.iter().skip(1) {
+        data.params.iter().enumerate().for_each(|(index, &param)| homes[param] = Some((block, index)));
+    }
+    let mut definitions: Definitions = function.per_value();
     for inst in function.insts().filter(|inst| inst.results.len() == 1 && !inst.args.is_empty()) {
         definitions[inst.results[0]] = Some((inst.op, inst.args[0], inst.args[inst.args.len() - 1]));
     }
@@ -38,7 +46,7 @@ pub fn run(function: &mut Function, proofs: &mut Vec<CheckReport>) -> bool {
     let mut walks = 0;
     let (edits, exits) = loop {
         walks += 1;
-        let mut walk = Walk::new(function, &cfg, &definitions);
+        let mut walk = Walk::new(function, &cfg, &incoming, &homes, &definitions);
         visits
             .iter()
             .for_each(|&visit| walk.visit(visit, |param| walks <= MAX_WALKS && !refuted.contains(param)));
@@ -70,6 +78,9 @@ pub fn run(function: &mut Function, proofs: &mut Vec<CheckReport>) -> bool {
     changed
 }
 
+/// The block and the position of each block parameter.
+type Homes = SecondaryMap<Value, Option<(Block, usize)>>;
+
 enum Undo {
     Interval(Value, Interval),
     Ordering(Value),
@@ -78,6 +89,8 @@ enum Undo {
 struct Walk<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
+    incoming: &'a Incoming,
+    homes: &'a Homes,
     definitions: &'a Definitions,
     intervals: SecondaryMap<Value, Interval>,
     /// The comparisons known to hold with each value on the left.
@@ -93,12 +106,21 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(function: &'a Function, cfg: &'a Cfg, definitions: &'a Definitions) -> Self {
-        let (intervals, orderings, arriving, assumed) = Default::default();
+    fn new(
+        function: &'a Function,
+        cfg: &'a Cfg,
+        incoming: &'a Incoming,
+        homes: &'a Homes,
+        definitions: &'a Definitions,
+    ) -> Self {
+        let (intervals, orderings, arriving, assumed) =
+            (function.per_value(), function.per_value(), function.per_value(), Default::default());
         let (undo, scopes, refuted, edits, exits) = Default::default();
         Walk {
             function,
             cfg,
+            incoming,
+            homes,
             definitions,
             intervals,
             orderings,
@@ -164,19 +186,48 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The interval that a loop's parameter keeps to, if it is stepped as a counter is.
+    /// The interval that a loop's parameter keeps to, if each turn leaves it alone, steps it one way
+    /// or gives it a small value.
     fn guess(&self, header: Block, index: usize, first: Interval) -> Option<(Scalar, Interval)> {
-        let latch = self.cfg.preds[header].iter().find(|&&from| self.cfg.is_back_edge(from, header))?;
-        let next = self.function[*latch].exit.edges.iter().find(|edge| edge.to == header)?.args[index];
-        let (Op::Int(op, ty) | Op::Checked(op, ty), _, step) = self.definitions[next]? else { return None };
-        let (first, all, step) = (first.as_type(ty), Interval::of_type(ty), self.function.bits(step)?);
-        let interval = match op {
-            IntOp::Add => Interval::new(first.least, all.most),
-            IntOp::Sub => Interval::new(all.least, first.most),
-            IntOp::Rem | IntOp::And if step as i64 > 0 => Interval::new(0, step.into()).join(first),
-            _ => return None,
+        let brought = |block: Block, index: usize| {
+            self.incoming[block]
+                .iter()
+                .map(move |&(from, at)| (from, self.function[from].exit.edges[at].args[index]))
         };
-        (interval != all).then_some((ty, interval))
+        let mut sources: SmallVec<[Value; MAX_SOURCES]> = smallvec![self.function[header].params[index]];
+        sources.extend(
+            brought(header, index).filter(|edge| self.cfg.is_back_edge(edge.0, header)).map(|edge| edge.1),
+        );
+        let (mut word, mut interval) = (Scalar::I64, first);
+        for at in 1..=MAX_SOURCES {
+            let Some(&source) = sources.get(at) else {
+                return Some((word, interval.as_type(word)))
+                    .filter(|guess| guess.1 != Interval::of_type(word));
+            };
+            if sources[..at].contains(&source) {
+                continue;
+            } else if let Some((block, index)) = self.homes[source] {
+                sources.extend(brought(block, index).map(|edge| edge.1));
+                continue;
+            } else if let Some(bits) = self.function.bits(source) {
+                interval = interval.join(Interval::exactly(bits));
+                continue;
+            }
+            let (op, made, step) = match self.definitions[source]? {
+                (Op::Int(op, ty) | Op::Checked(op, ty), _, step) => (op, ty, self.function.bits(step)?),
+                (Op::Natural(op), _, step) => (op, Scalar::U64, self.function.bits(step)?),
+                _ => return None,
+            };
+            word = if made.is_signed() { Scalar::I64 } else { Scalar::U64 };
+            let (so_far, all) = (interval.as_type(word), Interval::of_type(made));
+            interval = so_far.join(match op {
+                IntOp::Add => Interval::new(so_far.least, all.most),
+                IntOp::Sub => Interval::new(all.least, so_far.most),
+                IntOp::Rem | IntOp::And if step as i64 > 0 => Interval::new(0, step.into()),
+                _ => return None,
+            });
+        }
+        None
     }
 
     fn learn_from_edge(&mut self, from: Block, to: Block) {
@@ -283,6 +334,7 @@ impl<'a> Walk<'a> {
                 return reason.map(Edit::Remove);
             }
             Op::Int(op, ty) | Op::Checked(op, ty) => return self.arithmetic(inst, op, ty),
+            Op::Natural(op) => return self.arithmetic(inst, op, Scalar::U64),
             Op::Compare(cond) => self
                 .decide(cond, a, b)
                 .map_or(Interval::new(0, 1), |outcome| Interval::exactly(outcome.0.into())),
@@ -346,11 +398,18 @@ impl<'a> Walk<'a> {
                 let root = all.most.isqrt();
                 self.narrow(a, Interval::new(-root, root).meet(x));
             }
+            IntOp::Mul if y.least > 1 => {
+                self.narrow(a, Interval::new(all.least / y.least, all.most / y.least).meet(x));
+            }
             _ => {}
         }
+        let is_awkward = self.function.bits(b).is_some_and(|divisor| divisor.count_ones() > 1);
         match op {
             _ if is_checked => {
                 fits.then_some(Edit::Become(Op::Int(op, ty), "the ranges of its operands rule it out"))
+            }
+            IntOp::Div | IntOp::Rem if x.is_natural() && y.is_natural() && ty.bytes() == 8 && is_awkward => {
+                (inst.op != Op::Natural(op)).then_some(Edit::Become(Op::Natural(op), ""))
             }
             IntOp::Div | IntOp::Rem if natural && ty.is_signed() => {
                 Some(Edit::Become(Op::Int(op, Scalar::unsigned(ty.bytes())), ""))

@@ -1,7 +1,6 @@
 //! One walk down the dominator tree that folds instructions and branches, and reuses what an
 //! earlier instruction has computed, checked or loaded.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::Aliases;
@@ -21,18 +20,18 @@ type Expression = (Op, Value, Value, Kind);
 pub fn run(function: &mut Function, data: &Data, proofs: &mut Vec<CheckReport>) -> bool {
     let cfg = Cfg::new(function);
     let mut walk = Simplifier {
+        definitions: function.per_value(),
         function,
         data,
         proofs,
         aliases: Aliases::default(),
-        definitions: Definitions::new(),
         available: FxHashMap::default(),
         added: Vec::new(),
         memory: Memory::default(),
         insts: Vec::new(),
     };
     // What the edges into each block bring so far; nothing if none of them can be taken.
-    let mut arriving = SecondaryMap::<Block, Option<(Memory, Values, usize)>>::new();
+    let mut arriving = walk.function.per_block::<Option<(Memory, Values, usize)>>();
     arriving[Function::ENTRY] = Some(Default::default());
     let (mut scopes, mut reshaped) = (Vec::new(), false);
     for visit in cfg.dominator_walk() {
@@ -122,13 +121,14 @@ impl Simplifier<'_> {
         match (inst.op, result) {
             // Neighbouring elements share one address, and differ in their accesses' offsets.
             (Op::Index(stride), Some(result))
-                if let Some((Op::Int(IntOp::Add, Scalar::U64), index, step)) =
+                if let Some((Op::Int(op @ (IntOp::Add | IntOp::Sub), Scalar::U64), index, step)) =
                     self.definitions[inst.args[1]]
                     && let Some(step) = self.function.bits(step)
-                    && let Some(&Some(base)) =
-                        self.available.get(&(inst.op, inst.args[0], index, Kind::Int)) =>
+                    && (op == IntOp::Sub
+                        || self.available.contains_key(&(inst.op, inst.args[0], index, Kind::Int))) =>
             {
-                let offset = self.function.int(step.wrapping_mul(stride.into()));
+                let base = self.emit(inst.op, &[inst.args[0], index]);
+                let offset = self.function.int(op.apply(Scalar::U64, 0, step.wrapping_mul(stride.into())));
                 return self.inst(Inst::new(Op::Int(IntOp::Add, Scalar::U64), &[base, offset], &[result]));
             }
             (Op::Load(access), Some(result)) => match self.memory.recall(inst.args[0], access) {

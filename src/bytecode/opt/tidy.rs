@@ -1,17 +1,22 @@
 //! Straightens the flow graph: drops unreachable blocks, skips empty ones and joins runs.
 //! Afterwards every block is reachable, and they are numbered in reverse postorder.
 
-use cranelift_entity::SecondaryMap;
+use std::cell::LazyCell;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::Aliases;
 use crate::bytecode::analysis::Cfg;
-use crate::bytecode::ir::{Block, Exit, ExitKind, Function, Kind, Op, Value, Values};
+use crate::bytecode::ir::{Edge, Exit, ExitKind, Function, Kind, Op, Value, Values};
 
 pub fn run(function: &mut Function) -> bool {
+    if function.blocks.len() == 1 {
+        return false;
+    }
     skip_empty_blocks(function);
     let cfg = Cfg::new(function);
     let mut aliases = Aliases::default();
-    let mut absorbed = SecondaryMap::<Block, bool>::new();
+    let mut absorbed = function.per_block::<bool>();
     let mut kept = Vec::with_capacity(cfg.order.len());
     for &block in &cfg.order {
         if absorbed[block] {
@@ -30,23 +35,31 @@ pub fn run(function: &mut Function) -> bool {
         }
     }
 
-    let mut old = std::mem::take(&mut function.blocks);
+    aliases.apply(function);
+    if kept.iter().copied().eq(function.blocks.keys()) {
+        return true;
+    }
+
+    let mut old = std::mem::replace(&mut function.blocks, PrimaryMap::with_capacity(kept.len()));
     let mut renamed = SecondaryMap::with_default(Function::ENTRY);
+    renamed.resize(old.len());
     for block in kept {
         renamed[block] = function.blocks.push(std::mem::take(&mut old[block]));
     }
     for edge in function.blocks.values_mut().flat_map(|block| &mut block.exit.edges) {
         edge.to = renamed[edge.to];
     }
-    aliases.apply(function);
     true
 }
 
 /// Leads edges past blocks that only jump on, and copies bare returns into the jumps to them.
 fn skip_empty_blocks(function: &mut Function) {
-    let mut use_counts = SecondaryMap::<Value, u32>::with_capacity(function.values.len());
-    function.blocks.values().flat_map(|block| block.uses()).for_each(|value| use_counts[value] += 1);
-    let mut is_empty = SecondaryMap::<Block, bool>::new();
+    let use_counts = LazyCell::new(|| {
+        let mut counts = function.per_value::<u32>();
+        function.blocks.values().for_each(|block| block.uses().for_each(|value| counts[value] += 1));
+        counts
+    });
+    let mut is_empty = function.per_block::<bool>();
     for (block, data) in &function.blocks {
         let only_passed_on = |&param: &Value| {
             use_counts[param] as usize == data.exit.uses().filter(|&used| used == param).count()
@@ -62,15 +75,19 @@ fn skip_empty_blocks(function: &mut Function) {
                 continue;
             }
             let target = &function[edge.to];
-            let mut onward = target.exit.clone();
-            for value in onward.uses_mut() {
-                *value =
-                    target.params.iter().position(|param| param == value).map_or(*value, |at| edge.args[at]);
-            }
-            match onward.edges.pop() {
-                Some(edge) => function[block].exit.edges[at] = edge,
-                None if function[block].exit.kind == ExitKind::Jump => function[block].exit = onward,
-                None => {}
+            let passed_on = |values: &Values| {
+                let mut values = Values::from_slice(values);
+                for value in &mut values {
+                    let at = target.params.iter().position(|param| param == value);
+                    *value = at.map_or(*value, |at| edge.args[at]);
+                }
+                values
+            };
+            if let Some(onward) = target.exit.edges.first() {
+                function[block].exit.edges[at] = Edge { to: onward.to, args: passed_on(&onward.args) };
+            } else if function[block].exit.kind == ExitKind::Jump {
+                let args = passed_on(&target.exit.args);
+                function[block].exit = Exit { kind: ExitKind::Return, args, ..Exit::default() };
             }
         }
         let exit = &mut function[block].exit;
@@ -83,7 +100,7 @@ fn skip_empty_blocks(function: &mut Function) {
 /// Drops the assumptions, and repeats each comparison just before the branch on it, where both
 /// tiers can fuse the two.
 pub fn finish(function: &mut Function) -> bool {
-    let mut tests = SecondaryMap::<Value, Option<(Op, Values)>>::new();
+    let mut tests = function.per_value::<Option<(Op, Values)>>();
     for inst in function.insts().filter(|inst| matches!(inst.op, Op::Compare(_))) {
         tests[inst.results[0]] = Some((inst.op, inst.args.clone()));
     }

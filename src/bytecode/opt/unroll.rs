@@ -2,7 +2,7 @@
 //!
 //! The twin runs while the counter is well short of the loop's end and of every length that it
 //! indexes, so it needs none of those tests, and polls once. The loop itself takes the last turns,
-//! and traps if any would.
+//! and traps if any would. Any other tiny loop polls on every second turn.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,7 +12,10 @@ use crate::bytecode::analysis::Loop;
 use crate::bytecode::ir::*;
 
 const TURNS: u64 = 4;
-const MAX_INSTS: usize = 24;
+/// For a tiny loop that stores one value, which the native tier may run as vectors.
+const MORE_TURNS: u64 = 8;
+const TINY_INSTS: usize = 14;
+const MAX_INSTS: usize = 48;
 /// A loop that takes at most this many turns needs no poll of its own.
 const BRIEF_TURNS: u64 = 256;
 
@@ -20,6 +23,7 @@ const BRIEF_TURNS: u64 = 256;
 struct Counted {
     cycle: Loop,
     counter: usize,
+    turns: u64,
     cond: Cond,
     end: Value,
     /// Lengths that the counter, plus a fixed offset, must stay below.
@@ -30,34 +34,45 @@ struct Counted {
 
 pub fn run(function: &mut Function) -> bool {
     let incoming = params::incoming(function);
-    let mut loops = Vec::new();
+    let (mut loops, mut tiny) = (Vec::new(), Vec::new());
     for (cycle, size) in tight_loops(function) {
-        let Some(counted) = recognise(function, cycle) else { continue };
+        let Some(counted) = recognise(function, &cycle) else {
+            tiny.extend((size <= TINY_INSTS).then_some(cycle));
+            continue;
+        };
         if is_brief(function, &counted, &incoming) {
-            counted
-                .cycle
-                .blocks
-                .iter()
-                .for_each(|&block| function[block].insts.retain(|inst| inst.op != Op::Poll));
+            remove_polls(function, &cycle);
         }
         // A loop with other ways out is seldom long, or is bound by something else.
-        let ways_out = counted.cycle.blocks.iter().flat_map(|&block| function[block].exit.targets());
-        if size <= MAX_INSTS && ways_out.filter(|to| !counted.cycle.blocks.contains(to)).count() == 1 {
+        let ways_out = cycle.blocks.iter().flat_map(|&block| function[block].exit.targets());
+        if size <= MAX_INSTS && ways_out.filter(|to| !cycle.blocks.contains(to)).count() == 1 {
             loops.push(counted);
         }
     }
     let gates: Vec<_> = loops.iter().map(|counted| add_gate(function, counted, &incoming)).collect();
-    seal(function, loops.iter().map(|counted| &counted.cycle.blocks[..]));
+    seal(function, loops.iter().map(|counted| &counted.cycle).chain(&tiny).map(|cycle| &cycle.blocks[..]));
+    for cycle in &tiny {
+        let second = copy_turn(function, cycle, cycle.header)[&cycle.header];
+        remove_polls(function, cycle);
+        for &block in &cycle.blocks {
+            let back_edges = function[block].exit.edges.iter_mut().filter(|edge| edge.to == cycle.header);
+            back_edges.for_each(|edge| edge.to = second);
+        }
+    }
     for (counted, gate) in loops.iter().zip(gates) {
         let mut next = gate;
-        for turn in 0..TURNS {
+        for turn in 0..counted.turns {
             let copies = copy_turn(function, &counted.cycle, next);
             next = copies[&counted.cycle.header];
             trim(function, counted, &copies, turn == 0);
         }
         function[gate].exit.edges[0].to = next;
     }
-    !loops.is_empty()
+    !loops.is_empty() || !tiny.is_empty()
+}
+
+fn remove_polls(function: &mut Function, cycle: &Loop) {
+    cycle.blocks.iter().for_each(|&block| function[block].insts.retain(|inst| inst.op != Op::Poll));
 }
 
 fn is_brief(function: &Function, counted: &Counted, incoming: &Incoming) -> bool {
@@ -68,7 +83,7 @@ fn is_brief(function: &Function, counted: &Counted, incoming: &Incoming) -> bool
         && ways_in.all(|&(from, at)| is_small(function[from].exit.edges[at].args[counted.counter]))
 }
 
-fn recognise(function: &Function, cycle: Loop) -> Option<Counted> {
+fn recognise(function: &Function, cycle: &Loop) -> Option<Counted> {
     let changing: FxHashSet<_> =
         cycle.blocks.iter().flat_map(|&block| function[block].definitions()).collect();
     let is_fixed = |value: &Value| !changing.contains(value);
@@ -115,7 +130,9 @@ fn recognise(function: &Function, cycle: Loop) -> Option<Counted> {
             .filter(|(_, check)| needless.iter().any(|&other| std::ptr::eq(other, *check)))
             .map(move |(nth, _)| (block, nth))
     });
-    Some(Counted { settled: settled.collect(), counter, cond, end, limits, cycle })
+    let stores = cycle.insts(function).filter(|inst| matches!(inst.op, Op::Store(_))).count();
+    let turns = if stores == 1 && cycle.insts(function).count() <= TINY_INSTS { MORE_TURNS } else { TURNS };
+    Some(Counted { settled: settled.collect(), counter, turns, cond, end, limits, cycle: cycle.clone() })
 }
 
 /// Leads the ways into a loop through a block that tests whether there is room for the twin's
@@ -138,7 +155,7 @@ fn add_gate(function: &mut Function, counted: &Counted, incoming: &Incoming) -> 
         let is_nearer = function.append(before, Op::Compare(Cond::Below), &[room, end], Kind::Int);
         end = function.append(before, Op::Select, &[is_nearer, room, end], Kind::Int);
     }
-    let spare = function.int(TURNS - 1);
+    let spare = function.int(counted.turns - 1);
     let end = saturating_sub(function, before, *cond, end, spare);
     function[before].exit = Exit::jump(gate, &function[before].params);
 

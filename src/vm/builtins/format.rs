@@ -118,7 +118,8 @@ fn shortest(value: f64, debug: bool, buffer: &mut zmij::Buffer) -> Option<&str> 
         return Some(if debug { text } else { whole });
     }
     // The two break a tie differently. It takes a value whose exact text is just one digit longer.
-    let exact_places = 1075 - (value.to_bits() >> 52 & 0x7ff) - u64::from(value.to_bits().trailing_zeros().min(52));
+    let exact_places =
+        1075 - (value.to_bits() >> 52 & 0x7ff) - u64::from(value.to_bits().trailing_zeros().min(52));
     let point = text.len().checked_sub(exact_places as usize);
     point.is_none_or(|point| text.as_bytes()[point] != b'.').then_some(text)
 }

@@ -16,7 +16,7 @@ pub fn type_of(kind: Kind) -> Type {
     }
 }
 
-fn narrow_type(ty: Scalar) -> Type {
+pub fn narrow_type(ty: Scalar) -> Type {
     Type::int_with_byte_size(ty.bytes() as u16).expect("a scalar has 1, 2, 4 or 8 bytes")
 }
 
@@ -78,6 +78,19 @@ pub fn int(b: &mut FunctionBuilder, op: IntOp, ty: Scalar, x: Value, y: Value) -
     wrap(b, ty, word)
 }
 
+/// With a bit to spare, the rounded-up reciprocal fits a word, and the quotient needs no correction.
+pub fn divide_natural(b: &mut FunctionBuilder, op: IntOp, x: Value, divisor: u64) -> Value {
+    let shift = divisor.ilog2();
+    let reciprocal = b.ins().iconst(I64, (1u128 << (64 + shift)).div_ceil(divisor.into()) as i64);
+    let high = b.ins().umulhi(x, reciprocal);
+    let quotient = b.ins().ushr_imm_u(high, i64::from(shift));
+    if op == IntOp::Div {
+        return quotient;
+    }
+    let multiple = b.ins().imul_imm_u(quotient, divisor as i64);
+    b.ins().isub(x, multiple)
+}
+
 /// The result of `Add`, `Sub` or `Mul` if it fits, and whether it does not. `known` is `y`, if constant.
 ///
 /// Cranelift fuses a comparison with a branch, but not an overflow flag, so comparisons come first.
@@ -95,6 +108,11 @@ pub fn overflowing(
         (IntOp::Sub, Scalar::U64, _) => b.ins().icmp(IntCC::UnsignedLessThan, x, y),
         (IntOp::Mul, Scalar::U64, Some(k @ 1..)) => {
             b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, x, (u64::MAX / k) as i64)
+        }
+        (IntOp::Mul, Scalar::I64, Some(k)) if k as i64 > 1 => {
+            let (least, most) = (i64::MIN / k as i64, i64::MAX / k as i64);
+            let above_least = b.ins().iadd_imm_s(x, -least);
+            b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, above_least, most - least)
         }
         (IntOp::Add | IntOp::Sub, Scalar::I64, Some(k)) => {
             let rises = (op == IntOp::Add) == (k as i64 >= 0);

@@ -10,6 +10,8 @@
 
 mod arithmetic;
 mod compiler;
+mod nests;
+mod packs;
 mod paths;
 mod runtime;
 mod translate;
@@ -37,7 +39,7 @@ const RESUME_WEIGHT: u32 = 4;
 /// A place is compiled after this many samples, and one more for every few instructions of its
 /// function. A program that ends sooner never starts the compiler.
 const HOT_SAMPLES: u32 = 20;
-const INSTRUCTIONS_PER_SAMPLE: u32 = 4;
+const INSTRUCTIONS_PER_SAMPLE: u32 = 16;
 /// The heat of a place that has been handed to the compiler.
 const QUEUED: u32 = u32::MAX;
 

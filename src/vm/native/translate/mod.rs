@@ -1,6 +1,8 @@
 //! From a function's IR to Cranelift's: its ways in and out, and its control flow.
 
 mod operations;
+mod registers;
+mod vectors;
 
 use std::mem::offset_of;
 
@@ -14,6 +16,7 @@ use rustc_hash::FxHashMap;
 use super::Entry;
 use super::arithmetic::{cast, compare, type_of};
 use super::compiler::{Linkage, PROVED, begin, call, word};
+use super::nests::{Nest, Nests};
 use super::paths::{Node, Paths};
 use crate::bytecode::analysis::{Cfg, Liveness};
 use crate::bytecode::ir::{
@@ -41,6 +44,7 @@ pub fn function(
     let cfg = Cfg::new(function);
     let paths = Paths::new(&cfg, start);
     let (order, edges) = paths.after(function, start);
+    let rare = rare_blocks(image, function, &cfg);
 
     let params = begin(b);
     let stop = b.create_block();
@@ -57,9 +61,14 @@ pub fn function(
         liveness: Liveness::new(function, &cfg),
         depths: cfg.depths(),
         paths,
+        nests: Nests::new(function, &cfg, &rare),
+        nest: None,
+        is_rare: false,
         nodes,
         variables: SecondaryMap::new(),
+        copies: FxHashMap::default(),
         in_frame: EntitySet::new(),
+        aside: Vec::new(),
         this,
         fp: params[0],
         pinned_before: None,
@@ -67,13 +76,13 @@ pub fn function(
     };
     match entry {
         Entry::Call(_) => t.enter_by_call(&params),
-        Entry::Resume(_) => t.enter_by_resume(&params, resumed, &order, &cfg),
+        Entry::Resume(_) => t.enter_by_resume(&params, resumed, &order),
     }
     t.block((start, true), first);
-    let rare = rare_blocks(image, function, &cfg);
     for node in order {
         t.b.switch_to_block(t.nodes[&node].0);
-        if rare.contains(node.0) {
+        t.is_rare = rare.contains(node.0);
+        if t.is_rare {
             t.b.set_cold_block(t.nodes[&node].0);
         }
         t.block(node, 0);
@@ -99,11 +108,20 @@ struct Translator<'a, 'f> {
     liveness: Liveness,
     depths: SecondaryMap<Block, u32>,
     paths: Paths,
+    nests: Nests,
+    /// The nest of the node being written.
+    nest: Option<Nest>,
+    /// Whether the code being written seldom runs.
+    is_rare: bool,
     /// Each node's block, and how many of the edges to it are still to be written.
     nodes: FxHashMap<Node, (clif::Block, usize)>,
     variables: SecondaryMap<Value, Option<Variable>>,
+    /// Each nest's own copies of its inputs.
+    copies: FxHashMap<(Nest, Value), Variable>,
     /// Values that were in the frame on entry and are never set again. They stay there.
     in_frame: EntitySet<Value>,
+    /// Where values wait during a nest's calls.
+    aside: Vec<clif::StackSlot>,
     this: Option<clif::FuncRef>,
     fp: clif::Value,
     /// What to put back in the pinned register, if Rust calls this code directly.
@@ -112,13 +130,22 @@ struct Translator<'a, 'f> {
     stop: clif::Block,
 }
 
-/// Where an instruction can stop, and the values that are needed after it.
-struct Stop {
-    pc: Pc,
+/// An instruction, with what is needed to stop there or to call from there.
+struct Step<'a> {
+    inst: &'a Inst,
+    /// Where it stops, if it can.
+    pc: Option<Pc>,
+    /// The values that outlive it, if it can be resumed or may call.
     live: Vec<Value>,
 }
 
-impl Translator<'_, '_> {
+impl Step<'_> {
+    fn pc(&self) -> u64 {
+        self.pc.expect("an instruction that can stop has a stop point").into()
+    }
+}
+
+impl<'a> Translator<'a, '_> {
     fn cx(&mut self) -> clif::Value {
         self.b.ins().get_pinned_reg(I64)
     }
@@ -131,16 +158,19 @@ impl Translator<'_, '_> {
         *self.variables[value].get_or_insert_with(|| self.b.declare_var(type_of(self.function.kind(value))))
     }
 
+    /// The variable that holds a value here, unless it is only in the frame.
+    fn holder(&mut self, value: Value) -> Option<Variable> {
+        let copy = self.nest.and_then(|nest| self.copies.get(&(nest, value)).copied());
+        copy.or_else(|| (!self.in_frame.contains(value)).then(|| self.variable(value)))
+    }
+
     fn get(&mut self, value: Value) -> clif::Value {
         match (self.function.constant_of(value), self.function.kind(value)) {
-            // Loading it on entry would only move it to the native stack.
-            (None, kind) if self.in_frame.contains(value) && self.variables[value].is_none() => {
-                self.b.ins().load(type_of(kind), PROVED, self.fp, self.layout.regs[value].offset())
-            }
-            (None, _) => {
-                let variable = self.variable(value);
-                self.b.use_var(variable)
-            }
+            (None, kind) => match self.holder(value) {
+                Some(variable) => self.b.use_var(variable),
+                // Loading it on entry would only move it to the native stack.
+                None => self.b.ins().load(type_of(kind), PROVED, self.fp, self.layout.regs[value].offset()),
+            },
             (Some(Constant::Bits(bits)), Kind::Int) => self.int(bits),
             (Some(Constant::Bits(bits)), Kind::F32) => self.b.ins().f32const(f32::from_bits(bits as u32)),
             (Some(Constant::Bits(bits)), Kind::F64) => self.b.ins().f64const(f64::from_bits(bits)),
@@ -182,7 +212,9 @@ impl Translator<'_, '_> {
         self.b.set_cold_block(cold);
         self.b.seal_block(cold);
         self.b.switch_to_block(cold);
+        let was_rare = std::mem::replace(&mut self.is_rare, true);
         rare(self);
+        self.is_rare = was_rare;
         self.b.seal_block(next);
         self.b.switch_to_block(next);
     }
@@ -195,7 +227,8 @@ impl Translator<'_, '_> {
         let is_short = self.b.ins().icmp(IntCC::SignedLessThan, lowest, limit);
         self.rarely(is_short, true, |t| {
             let slow_call = t.int(t.linkage.slow_call as u64);
-            let results = call(t.b, slow_call, params, 2);
+            let params = t.detach(params);
+            let results = call(t.b, slow_call, &params, 2);
             t.b.ins().return_(&results);
         });
         self.fp = self.b.ins().iadd_imm_s(params[0], -i64::from(routine.frame_bytes));
@@ -208,19 +241,13 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn enter_by_resume(
-        &mut self,
-        params: &[clif::Value],
-        resumed: Option<StopPoint>,
-        later: &[Node],
-        cfg: &Cfg,
-    ) {
+    fn enter_by_resume(&mut self, params: &[clif::Value], resumed: Option<StopPoint>, later: &[Node]) {
         self.pinned_before = Some(self.cx());
         self.b.ins().set_pinned_reg(params[0]);
         self.fp = params[1];
         let mut live = self.function.params().to_vec();
         if let Some(stop) = resumed {
-            live = self.stops(stop.block).remove(&(stop.index as usize)).map_or(live, |stop| stop.live);
+            live = self.steps(stop.block).swap_remove(stop.index as usize).live;
             let inst = self.image.program.inst(stop);
             for (index, &result) in inst.results.iter().enumerate() {
                 match inst.op {
@@ -235,41 +262,31 @@ impl Translator<'_, '_> {
                 self.load(value, self.fp, self.layout.regs[value].offset());
             }
         }
-        // A tight loop wants its values in registers. Their loads may not be left for Cranelift to
-        // move: it could sink one past a spill that reuses the value's place in the frame.
-        let function = self.function;
-        let mut tight = EntitySet::new();
-        tight
-            .extend(cfg.loops().filter(|cycle| cycle.is_tight(function, cfg)).flat_map(|cycle| cycle.blocks));
-        for (block, _) in later.iter().filter(|node| tight.contains(node.0)) {
-            let operands = function[*block].insts.iter().flat_map(|inst| inst.args.iter().copied());
-            for value in operands.chain(function[*block].exit.uses()) {
-                if self.in_frame.contains(value) && self.variables[value].is_none() {
-                    self.load(value, self.fp, self.layout.regs[value].offset());
-                }
-            }
-        }
     }
 
-    /// A block's stops, by the index of their instruction.
-    fn stops(&self, block: Block) -> FxHashMap<usize, Stop> {
-        let points = self.image.program.stops_in(self.id, block);
-        let mut stops: FxHashMap<_, _> =
-            points.map(|point| (point.index as usize, Stop { pc: point.pc, live: Vec::new() })).collect();
+    fn steps(&self, block: Block) -> Vec<Step<'a>> {
         let insts = &self.function[block].insts;
-        if insts.iter().any(|inst| inst.op.can_resume()) {
+        let mut steps: Vec<_> = insts.iter().map(|inst| Step { inst, pc: None, live: Vec::new() }).collect();
+        for point in self.image.program.stops_in(self.id, block) {
+            steps[point.index as usize].pc = Some(point.pc);
+        }
+        let wants_live =
+            |inst: &Inst| inst.op.can_resume() || matches!(inst.op, Op::Alloc | Op::Free | Op::Copy);
+        if insts.iter().any(wants_live) {
             self.liveness.walk_back(self.function, block, |index, live| {
-                if let Some(stop) = stops.get_mut(&index).filter(|_| insts[index].op.can_resume()) {
-                    stop.live.extend(live.iter().filter(|value| !insts[index].results.contains(value)));
+                let Step { inst, live: outliving, .. } = &mut steps[index];
+                if wants_live(inst) {
+                    outliving.extend(live.iter().filter(|value| !inst.results.contains(value)));
                 }
             });
         }
-        stops
+        steps
     }
 
     /// Leaves the frame as the interpreter would have it after this instruction.
-    fn spill(&mut self, inst: &Inst, stop: &Stop) {
-        let mut values: Vec<_> = stop.live.iter().copied().chain(inst.held()).collect();
+    fn spill(&mut self, step: &Step) {
+        let live = step.live.iter().copied().filter(|_| step.inst.op.can_resume());
+        let mut values: Vec<_> = live.chain(step.inst.held()).collect();
         values.retain(|&value| self.function.constant_of(value).is_none() && !self.in_frame.contains(value));
         values.sort_unstable();
         values.dedup();
@@ -278,21 +295,21 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn note_pc(&mut self, stop: &Stop) {
-        let (cx, pc) = (self.cx(), self.int(stop.pc.into()));
+    fn note_pc(&mut self, step: &Step) {
+        let (cx, pc) = (self.cx(), self.int(step.pc()));
         self.b.ins().istore32(PROVED, pc, cx, offset_of!(Cx, pc) as i32);
     }
 
-    fn hand_over(&mut self, poll: &Inst, stop: &Stop) {
-        self.spill(poll, stop);
-        self.note_pc(stop);
+    fn hand_over(&mut self, poll: &Step) {
+        self.spill(poll);
+        self.note_pc(poll);
         let status = self.int(Status::Handover as u64);
         self.leave(status, status);
     }
 
-    fn stop_at(&mut self, inst: &Inst, stop: &Stop, status: clif::Value) {
-        self.spill(inst, stop);
-        let pc = self.int(stop.pc.into());
+    fn stop_at(&mut self, step: &Step, status: clif::Value) {
+        self.spill(step);
+        let pc = self.int(step.pc());
         self.b.ins().jump(self.stop, &[pc.into(), status.into()]);
     }
 
@@ -318,14 +335,20 @@ impl Translator<'_, '_> {
         }
     }
 
+    fn nest_of(&self, (block, is_first_turn): Node) -> Option<Nest> {
+        self.nests.of_block[block].filter(|_| !is_first_turn)
+    }
+
     fn block(&mut self, node: Node, first: usize) {
-        let (data, stops) = (&self.function[node.0], self.stops(node.0));
-        let handover = self.paths.handover(self.function, node.0);
-        for (index, inst) in data.insts.iter().enumerate().skip(first) {
+        let (data, handover) = (&self.function[node.0], self.paths.handover(self.function, node.0));
+        self.nest = self.nest_of(node);
+        let steps = self.steps(node.0);
+        let first = if first == 0 { self.vectorise(node.0, &steps) } else { first };
+        for (index, step) in steps.iter().enumerate().skip(first) {
             if handover == Some(index) {
-                return self.hand_over(inst, &stops[&index]);
+                return self.hand_over(step);
             }
-            self.inst(inst, stops.get(&index));
+            self.inst(step);
         }
         match &data.exit.kind {
             ExitKind::Unreachable => _ = self.b.ins().trap(TrapCode::unwrap_user(1)),
@@ -376,8 +399,11 @@ impl Translator<'_, '_> {
     fn follow(&mut self, from: Node, edge: &Edge) {
         let args: Vec<_> = edge.args.iter().map(|&arg| self.get(arg)).collect();
         self.function[edge.to].params.iter().zip(args).for_each(|(&param, arg)| self.set(param, arg));
-        let (block, waiting) =
-            self.nodes.get_mut(&self.paths.follow(from, edge.to)).expect("every path was followed before");
+        let to = self.paths.follow(from, edge.to);
+        if let Some(nest) = self.nest_of(to).filter(|&nest| Some(nest) != self.nest) {
+            self.enter_nest(nest);
+        }
+        let (block, waiting) = self.nodes.get_mut(&to).expect("every path was followed before");
         self.b.ins().jump(*block, &[]);
         *waiting -= 1;
         if *waiting == 0 {

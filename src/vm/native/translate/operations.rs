@@ -2,12 +2,13 @@
 
 use std::mem::offset_of;
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use cranelift_entity::EntityRef;
 
-use super::{Stop, Translator};
-use crate::bytecode::ir::{ExternId, Inst, Op, Value};
+use super::{Step, Translator};
+use crate::bytecode::ir::{ExternId, Op, UnaryOp, Value};
 use crate::bytecode::isa::DIRECT_ARGS;
 use crate::vm::Cx;
 use crate::vm::builtins::Status;
@@ -17,8 +18,8 @@ use crate::vm::native::compiler::{PROVED, call, word};
 use crate::vm::native::runtime;
 
 impl Translator<'_, '_> {
-    pub(super) fn inst(&mut self, inst: &Inst, stop: Option<&Stop>) {
-        let stop = || stop.expect("an instruction that can stop has a stop point");
+    pub(super) fn inst(&mut self, step: &Step) {
+        let inst = step.inst;
         let args: Vec<_> = inst.args.iter().map(|&arg| self.get(arg)).collect();
         let known = |index: usize| self.function.bits(inst.args[index]);
         let b = &mut *self.b;
@@ -26,14 +27,18 @@ impl Translator<'_, '_> {
             Op::Int(op, ty) => math::int(b, op, ty, args[0], args[1]),
             Op::Checked(op, ty) => {
                 let (result, overflowed) = math::overflowing(b, op, ty, args[0], args[1], known(1));
-                self.rarely(overflowed, true, |t| t.stop_with(inst, stop(), Status::Fault));
+                self.rarely(overflowed, true, |t| t.stop_with(step, Status::Fault));
                 result
             }
             Op::Overflows(op, ty) => {
                 let overflowed = math::overflowing(b, op, ty, args[0], args[1], known(1)).1;
                 b.ins().uextend(I64, overflowed)
             }
+            Op::Natural(op) => {
+                math::divide_natural(b, op, args[0], known(1).expect("the divisor is a constant"))
+            }
             Op::Float(op) => math::float(b, op, args[0], args[1]),
+            Op::Unary(UnaryOp::FromUnsigned) => return self.convert_unsigned(inst.results[0], args[0]),
             Op::Unary(op) => math::unary(b, op, type_of(self.function.kind(inst.results[0])), args[0]),
             Op::Compare(cond) => {
                 let holds = math::compare(b, cond, true, args[0], args[1]);
@@ -45,7 +50,7 @@ impl Translator<'_, '_> {
                     if fault.shows_operands() {
                         t.pass_in_words(&inst.args, 0);
                     }
-                    t.stop_with(inst, stop(), Status::Fault);
+                    t.stop_with(step, Status::Fault);
                 });
             }
             Op::Assume(_) => return,
@@ -59,32 +64,38 @@ impl Translator<'_, '_> {
             Op::Load(access) => math::load(b, access, args[0]),
             Op::Store(access) => return math::store(b, access, args[0], args[1]),
             Op::Copy => {
-                self.call_rust(libc::memmove as *const (), &args, 1);
+                self.call_rust(step, libc::memmove as *const (), &args, 1);
                 return;
             }
-            Op::Alloc => return self.alloc(inst, stop()),
-            Op::Free => return self.free(inst.args[1], args[0], args[1]),
-            Op::Call(_) | Op::CallIndirect => return self.call(inst, stop()),
-            Op::Builtin(builtin) => return self.builtin(builtin, inst, stop()),
+            Op::Alloc => return self.alloc(step),
+            Op::Free => return self.free(step, args[0], args[1]),
+            Op::Call(_) | Op::CallIndirect => return self.call(step),
+            Op::Builtin(builtin) => return self.builtin(builtin, step),
             Op::Poll => {
                 let cx = self.cx();
                 let at = self.b.ins().iadd_imm_s(cx, i64::from(Cx::FLAG_OFFSET));
                 // Cranelift would take a plain load out of the loop.
                 let flag = self.b.ins().atomic_load(I8, PROVED, at);
-                return self.rarely(flag, true, |t| t.stop_with(inst, stop(), Status::Interrupted));
+                return self.rarely(flag, true, |t| t.stop_with(step, Status::Interrupted));
             }
         };
         self.set(inst.results[0], result);
     }
 
-    fn stop_with(&mut self, inst: &Inst, stop: &Stop, status: Status) {
+    fn stop_with(&mut self, step: &Step, status: Status) {
         let status = self.int(status as u64);
-        self.stop_at(inst, stop, status);
+        self.stop_at(step, status);
     }
 
-    fn call_rust(&mut self, function: *const (), args: &[clif::Value], results: usize) -> Vec<clif::Value> {
+    fn call_rust(
+        &mut self,
+        step: &Step,
+        function: *const (),
+        args: &[clif::Value],
+        results: usize,
+    ) -> Vec<clif::Value> {
         let address = self.int(function as u64);
-        call(self.b, address, args, results)
+        self.calling(step, args, |t, args| call(t.b, address, args, results))
     }
 
     /// Puts the values from `first` on in the same places of `Cx::words`.
@@ -95,7 +106,8 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn call(&mut self, inst: &Inst, stop: &Stop) {
+    fn call(&mut self, step: &Step) {
+        let inst = step.inst;
         let (callee, args) = match inst.op {
             Op::Call(callee) => (self.int(callee.as_u32().into()), &inst.args[..]),
             _ => (self.get(inst.args[0]), &inst.args[1..]),
@@ -104,7 +116,7 @@ impl Translator<'_, '_> {
         let mut words = vec![self.fp, callee];
         words.extend(args.iter().take(DIRECT_ARGS).map(|&arg| self.get_word(arg)));
         let results = if let Some(this) = self.this.filter(|_| inst.op == Op::Call(self.id)) {
-            let call = self.b.ins().call(this, &words);
+            let call = self.calling(step, &words, |t, words| t.b.ins().call(this, words));
             self.b.inst_results(call).to_vec()
         } else {
             let entry = match inst.op {
@@ -115,9 +127,9 @@ impl Translator<'_, '_> {
                 }
             };
             let code = self.b.ins().atomic_load(I64, PROVED, entry);
-            call(self.b, code, &words, 2)
+            self.calling(step, &words, |t, words| call(t.b, code, words, 2))
         };
-        self.rarely(results[0], true, |t| t.stop_at(inst, stop, results[0]));
+        self.rarely(results[0], true, |t| t.stop_at(step, results[0]));
         for (index, &result) in inst.results.iter().enumerate() {
             if index == 0 {
                 self.set(result, results[1]);
@@ -128,14 +140,15 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn builtin(&mut self, builtin: ExternId, inst: &Inst, stop: &Stop) {
+    fn builtin(&mut self, builtin: ExternId, step: &Step) {
+        let inst = step.inst;
         let at = |index| self.layout.words.plus(index).offset();
         inst.args.iter().enumerate().for_each(|(index, &arg)| self.store(arg, self.fp, at(index)));
-        self.note_pc(stop);
+        self.note_pc(step);
         let cx = self.cx();
         let words = self.b.ins().iadd_imm_u(self.fp, i64::from(at(0)));
-        let status = self.call_rust(self.image.builtins[builtin] as *const (), &[cx, words], 1)[0];
-        self.rarely(status, true, |t| t.stop_at(inst, stop, status));
+        let status = self.call_rust(step, self.image.builtins[builtin] as *const (), &[cx, words], 1)[0];
+        self.rarely(status, true, |t| t.stop_at(step, status));
         inst.results.iter().enumerate().for_each(|(index, &result)| self.load(result, self.fp, at(index)));
     }
 
@@ -147,18 +160,33 @@ impl Translator<'_, '_> {
     }
 
     /// Ends the common path of a `rarely` whose rare one has jumped to `done`.
-    fn rejoin(&mut self, done: clif::Block) {
+    pub(super) fn rejoin(&mut self, done: clif::Block) {
         self.b.ins().jump(done, &[]);
         self.b.seal_block(done);
         self.b.switch_to_block(done);
     }
 
+    /// Cranelift's own conversion makes the result wait for whatever was last in its register.
+    fn convert_unsigned(&mut self, result: Value, x: clif::Value) {
+        let (to, done) = (type_of(self.function.kind(result)), self.b.create_block());
+        let is_huge = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, x, 0);
+        self.rarely(is_huge, true, |t| {
+            let float = math::unary(t.b, UnaryOp::FromUnsigned, to, x);
+            t.set(result, float);
+            t.b.ins().jump(done, &[]);
+        });
+        let float = math::unary(self.b, UnaryOp::FromSigned, to, x);
+        self.set(result, float);
+        self.rejoin(done);
+    }
+
     /// The list's part is `Heap::alloc`'s, without the call.
-    fn alloc(&mut self, inst: &Inst, stop: &Stop) {
+    fn alloc(&mut self, step: &Step) {
+        let inst = step.inst;
         let ask_the_heap = |t: &mut Self| {
             let args = [t.cx(), t.get(inst.args[0])];
-            let block = t.call_rust(runtime::alloc as *const (), &args, 1)[0];
-            t.rarely(block, false, |t| t.stop_with(inst, stop, Status::Trap));
+            let block = t.call_rust(step, runtime::alloc as *const (), &args, 1)[0];
+            t.rarely(block, false, |t| t.stop_with(step, Status::Trap));
             t.set(inst.results[0], block);
         };
         let Some((head, room)) = self.free_list(inst.args[0]) else { return ask_the_heap(self) };
@@ -178,11 +206,11 @@ impl Translator<'_, '_> {
     }
 
     /// The list's part is `Heap::free`'s, without the call.
-    fn free(&mut self, size: Value, block: clif::Value, bytes: clif::Value) {
+    fn free(&mut self, step: &Step, block: clif::Value, bytes: clif::Value) {
         let cx = self.cx();
         let tell_the_heap =
-            |t: &mut Self| _ = t.call_rust(runtime::free as *const (), &[cx, block, bytes], 0);
-        let Some((head, room)) = self.free_list(size) else { return tell_the_heap(self) };
+            |t: &mut Self| _ = t.call_rust(step, runtime::free as *const (), &[cx, block, bytes], 0);
+        let Some((head, room)) = self.free_list(step.inst.args[1]) else { return tell_the_heap(self) };
         let done = self.b.create_block();
         let left = self.b.ins().load(I64, PROVED, cx, room);
         self.rarely(left, false, |t| {
