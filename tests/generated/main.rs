@@ -15,9 +15,9 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// As many as an unoptimised build of kola gets through in about a minute.
-const SEEDS: Range<u64> = 0..200;
+const SEEDS: Range<u64> = 0..300;
 /// How many programs run as the modules of one, so that they share the cost of compiling std.
-const BATCH: usize = 20;
+const BATCH: usize = 25;
 
 type Way = &'static [&'static str];
 const PLAINEST: Way = &["--native", "off", "--no-opt"];
@@ -144,9 +144,13 @@ fn every_tier_gives_the_same_output() {
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
-                // `auto` passes between the two tiers at moments that differ from run to run.
-                let ways = if is_long { &OTHER_WAYS[..] } else { &OTHER_WAYS[..2] };
-                if let Err(report) = std::iter::from_fn(next).try_for_each(|batch| check(&batch, ways)) {
+                // `auto` passes between the two tiers at moments that differ from run to run, so
+                // only a long run tries it, now and then.
+                let ways =
+                    |first: u64| &OTHER_WAYS[..if is_long && first % 200 < BATCH as u64 { 3 } else { 2 }];
+                if let Err(report) =
+                    std::iter::from_fn(next).try_for_each(|batch| check(&batch, ways(batch[0])))
+                {
                     *seeds.lock().unwrap() = 0..0;
                     panic!("{report}");
                 }

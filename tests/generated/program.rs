@@ -85,7 +85,7 @@ pub fn generate(seed: u64) -> String {
     generator.daring = generator.pick(&[0, 10, 40, 150]);
     generator.declare_types();
     // Most are small, since many small programs find more than a few large ones in the same time.
-    let size = generator.pick(&[1, 1, 1, 1, 2, 2, 2, 3]);
+    let size = generator.pick(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3]);
     (0..=generator.below(size + 1)).for_each(|_| generator.function(size));
     generator.main();
     generator.text
