@@ -131,6 +131,17 @@ impl Simplifier<'_> {
                 let offset = self.function.int(op.apply(Scalar::U64, 0, step.wrapping_mul(stride.into())));
                 return self.inst(Inst::new(Op::Int(IntOp::Add, Scalar::U64), &[base, offset], &[result]));
             }
+            // Whether a power of two divides a number does not depend on its sign.
+            (Op::Compare(Cond::Eq | Cond::Ne), Some(result))
+                if let Some((Op::Int(IntOp::Rem, ty), number, divisor)) = self.definitions[inst.args[0]]
+                    && let Some(divisor) =
+                        self.function.bits(divisor).filter(|bits| bits.is_power_of_two())
+                    && self.function.bits(inst.args[1]) == Some(0) =>
+            {
+                let mask = self.function.int(divisor - 1);
+                let low_bits = self.emit(Op::Int(IntOp::And, ty), &[number, mask]);
+                return self.inst(Inst::new(inst.op, &[low_bits, inst.args[1]], &[result]));
+            }
             (Op::Load(access), Some(result)) => match self.memory.recall(inst.args[0], access) {
                 Some(value) => {
                     // A store narrows its value, and the bits may have been stored as another kind.

@@ -7,7 +7,7 @@ mod vectors;
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder, TrapCode};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, Switch, Variable};
@@ -44,7 +44,8 @@ pub fn function(
     let cfg = Cfg::new(function);
     let paths = Paths::new(&cfg, start);
     let (order, edges) = paths.after(function, start);
-    let rare = rare_blocks(image, function, &cfg);
+    let (rare, liveness) = (rare_blocks(image, function, &cfg), Liveness::new(function, &cfg));
+    let nests = Nests::new(function, &cfg, &liveness, &rare);
 
     let params = begin(b);
     let stop = b.create_block();
@@ -58,16 +59,17 @@ pub fn function(
         id,
         function,
         layout: &program.layouts[id],
-        liveness: Liveness::new(function, &cfg),
+        liveness,
+        rare,
         depths: cfg.depths(),
         paths,
-        nests: Nests::new(function, &cfg, &rare),
+        in_frame: nests.residents.clone(),
+        nests,
         nest: None,
         is_rare: false,
         nodes,
         variables: SecondaryMap::new(),
         copies: FxHashMap::default(),
-        in_frame: EntitySet::new(),
         aside: Vec::new(),
         this,
         fp: params[0],
@@ -81,7 +83,7 @@ pub fn function(
     t.block((start, true), first);
     for node in order {
         t.b.switch_to_block(t.nodes[&node].0);
-        t.is_rare = rare.contains(node.0);
+        t.is_rare = t.rare.contains(node.0);
         if t.is_rare {
             t.b.set_cold_block(t.nodes[&node].0);
         }
@@ -106,6 +108,7 @@ struct Translator<'a, 'f> {
     function: &'a Function,
     layout: &'a FrameLayout,
     liveness: Liveness,
+    rare: EntitySet<Block>,
     depths: SecondaryMap<Block, u32>,
     paths: Paths,
     nests: Nests,
@@ -118,7 +121,7 @@ struct Translator<'a, 'f> {
     variables: SecondaryMap<Value, Option<Variable>>,
     /// Each nest's own copies of its inputs.
     copies: FxHashMap<(Nest, Value), Variable>,
-    /// Values that were in the frame on entry and are never set again. They stay there.
+    /// The residents, and the values that were in the frame on entry and are never set again.
     in_frame: EntitySet<Value>,
     /// Where values wait during a nest's calls.
     aside: Vec<clif::StackSlot>,
@@ -189,7 +192,11 @@ impl<'a> Translator<'a, '_> {
 
     /// Takes a word for a float too.
     fn set(&mut self, value: Value, to: clif::Value) {
-        let (variable, to) = (self.variable(value), cast(self.b, to, type_of(self.function.kind(value))));
+        let to = cast(self.b, to, type_of(self.function.kind(value)));
+        if self.nests.residents.contains(value) {
+            return self.put(to, self.fp, self.layout.regs[value].offset());
+        }
+        let variable = self.variable(value);
         self.b.def_var(variable, to);
     }
 
@@ -199,9 +206,14 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn store(&mut self, value: Value, base: clif::Value, offset: i32) {
-        let stored =
-            if self.function.kind(value) == Kind::F32 { self.get_word(value) } else { self.get(value) };
-        self.b.ins().store(PROVED, stored, base, offset);
+        let value = self.get(value);
+        self.put(value, base, offset);
+    }
+
+    /// Fills a whole word.
+    fn put(&mut self, value: clif::Value, base: clif::Value, offset: i32) {
+        let word = if self.b.func.dfg.value_type(value) == F32 { cast(self.b, value, I64) } else { value };
+        self.b.ins().store(PROVED, word, base, offset);
     }
 
     /// Branches to a new cold block if `condition` is `when`. `rare` writes that block.
@@ -215,6 +227,9 @@ impl<'a> Translator<'a, '_> {
         let was_rare = std::mem::replace(&mut self.is_rare, true);
         rare(self);
         self.is_rare = was_rare;
+        if was_rare {
+            self.b.set_cold_block(next);
+        }
         self.b.seal_block(next);
         self.b.switch_to_block(next);
     }
@@ -258,7 +273,7 @@ impl<'a> Translator<'a, '_> {
         }
         self.in_frame.extend(live.iter().copied());
         for value in later.iter().flat_map(|node| self.function[node.0].definitions()) {
-            if self.in_frame.remove(value) {
+            if !self.nests.residents.contains(value) && self.in_frame.remove(value) {
                 self.load(value, self.fp, self.layout.regs[value].offset());
             }
         }
@@ -368,19 +383,32 @@ impl<'a> Translator<'a, '_> {
                 let tested = self.get(data.exit.args[0]);
                 let ways: Vec<_> = data.exit.edges.iter().map(|_| self.b.create_block()).collect();
                 if let ExitKind::Switch(cases) = kind {
-                    let mut switch = Switch::new();
-                    cases.iter().zip(&ways).for_each(|(&case, &way)| switch.set_entry(case.into(), way));
-                    switch.emit(self.b, tested, ways[cases.len()]);
+                    self.switch(tested, cases, &ways);
                 } else {
                     self.branch(data, tested, ways[0], ways[1]);
                 }
                 for (way, edge) in ways.into_iter().zip(&data.exit.edges) {
+                    if self.is_rare || self.rare.contains(edge.to) {
+                        self.b.set_cold_block(way);
+                    }
                     self.b.seal_block(way);
                     self.b.switch_to_block(way);
                     self.follow(node, edge);
                 }
             }
         }
+    }
+
+    /// On 64 bits, Cranelift would branch round a jump table first.
+    fn switch(&mut self, mut tested: clif::Value, cases: &[u64], ways: &[clif::Block]) {
+        if cases.iter().all(|&case| case < i32::MAX as u64) {
+            let most = self.int(i32::MAX as u64);
+            let clamped = self.b.ins().umin(tested, most);
+            tested = self.b.ins().ireduce(I32, clamped);
+        }
+        let mut switch = Switch::new();
+        cases.iter().zip(ways).for_each(|(&case, &way)| switch.set_entry(case.into(), way));
+        switch.emit(self.b, tested, ways[cases.len()]);
     }
 
     /// Cranelift lays a branch's second target out next, so that must be the one that stays in a loop.

@@ -20,7 +20,9 @@ use crate::vm::native::runtime;
 impl Translator<'_, '_> {
     pub(super) fn inst(&mut self, step: &Step) {
         let inst = step.inst;
-        let args: Vec<_> = inst.args.iter().map(|&arg| self.get(arg)).collect();
+        // A call fetches its own, and Cranelift keeps a load that nothing uses.
+        let operands = if inst.op.is_call() { &[] } else { &inst.args[..] };
+        let args: Vec<_> = operands.iter().map(|&arg| self.get(arg)).collect();
         let known = |index: usize| self.function.bits(inst.args[index]);
         let b = &mut *self.b;
         let result = match inst.op {
@@ -162,6 +164,9 @@ impl Translator<'_, '_> {
     /// Ends the common path of a `rarely` whose rare one has jumped to `done`.
     pub(super) fn rejoin(&mut self, done: clif::Block) {
         self.b.ins().jump(done, &[]);
+        if self.is_rare {
+            self.b.set_cold_block(done);
+        }
         self.b.seal_block(done);
         self.b.switch_to_block(done);
     }
