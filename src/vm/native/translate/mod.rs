@@ -2,32 +2,32 @@
 
 mod operations;
 mod registers;
+mod stops;
+mod values;
 mod vectors;
 
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F32, I32, I64};
+use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder, TrapCode};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, Switch, Variable};
 use rustc_hash::FxHashMap;
 
 use super::Entry;
-use super::arithmetic::{cast, compare, type_of};
+use super::arithmetic::compare;
 use super::compiler::{Linkage, PROVED, begin, call, word};
 use super::nests::{Nest, Nests};
 use super::paths::{Node, Paths};
 use crate::bytecode::analysis::{Cfg, Liveness};
-use crate::bytecode::ir::{
-    Block, BlockData, Constant, Edge, ExitKind, FuncId, Function, Inst, Kind, Op, Value,
-};
-use crate::bytecode::isa::{DIRECT_ARGS, Pc};
+use crate::bytecode::ir::{Block, BlockData, Edge, ExitKind, FuncId, Function, Inst, Op, Value};
+use crate::bytecode::isa::DIRECT_ARGS;
 use crate::bytecode::{FrameLayout, StopPoint};
 use crate::vm::Cx;
 use crate::vm::builtins::Status;
 use crate::vm::executable::Image;
-use crate::vm::fiber::Link;
+use stops::Step;
 
 /// `this` names the code being written, if it is the function's ordinary entry.
 pub fn function(
@@ -133,87 +133,13 @@ struct Translator<'a, 'f> {
     stop: clif::Block,
 }
 
-/// An instruction, with what is needed to stop there or to call from there.
-struct Step<'a> {
-    inst: &'a Inst,
-    /// Where it stops, if it can.
-    pc: Option<Pc>,
-    /// The values that outlive it, if it can be resumed or may call.
-    live: Vec<Value>,
-}
-
-impl Step<'_> {
-    fn pc(&self) -> u64 {
-        self.pc.expect("an instruction that can stop has a stop point").into()
-    }
-}
-
-impl<'a> Translator<'a, '_> {
+impl Translator<'_, '_> {
     fn cx(&mut self) -> clif::Value {
         self.b.ins().get_pinned_reg(I64)
     }
 
     fn int(&mut self, word: u64) -> clif::Value {
         self.b.ins().iconst(I64, word as i64)
-    }
-
-    fn variable(&mut self, value: Value) -> Variable {
-        *self.variables[value].get_or_insert_with(|| self.b.declare_var(type_of(self.function.kind(value))))
-    }
-
-    /// The variable that holds a value here, unless it is only in the frame.
-    fn holder(&mut self, value: Value) -> Option<Variable> {
-        let copy = self.nest.and_then(|nest| self.copies.get(&(nest, value)).copied());
-        copy.or_else(|| (!self.in_frame.contains(value)).then(|| self.variable(value)))
-    }
-
-    fn get(&mut self, value: Value) -> clif::Value {
-        match (self.function.constant_of(value), self.function.kind(value)) {
-            (None, kind) => match self.holder(value) {
-                Some(variable) => self.b.use_var(variable),
-                // Loading it on entry would only move it to the native stack.
-                None => self.b.ins().load(type_of(kind), PROVED, self.fp, self.layout.regs[value].offset()),
-            },
-            (Some(Constant::Bits(bits)), Kind::Int) => self.int(bits),
-            (Some(Constant::Bits(bits)), Kind::F32) => self.b.ins().f32const(f32::from_bits(bits as u32)),
-            (Some(Constant::Bits(bits)), Kind::F64) => self.b.ins().f64const(f64::from_bits(bits)),
-            (Some(Constant::Slot(slot, at)), _) => {
-                self.b.ins().iadd_imm_u(self.fp, i64::from(self.layout.slot_offset(slot, at)))
-            }
-            (Some(Constant::Data(data)), _) => self.int(self.image.program.data_address(data)),
-            (Some(Constant::Func(function)), _) => self.int(function.as_u32().into()),
-        }
-    }
-
-    fn get_word(&mut self, value: Value) -> clif::Value {
-        let value = self.get(value);
-        cast(self.b, value, I64)
-    }
-
-    /// Takes a word for a float too.
-    fn set(&mut self, value: Value, to: clif::Value) {
-        let to = cast(self.b, to, type_of(self.function.kind(value)));
-        if self.nests.residents.contains(value) {
-            return self.put(to, self.fp, self.layout.regs[value].offset());
-        }
-        let variable = self.variable(value);
-        self.b.def_var(variable, to);
-    }
-
-    fn load(&mut self, value: Value, base: clif::Value, offset: i32) {
-        let loaded = self.b.ins().load(type_of(self.function.kind(value)), PROVED, base, offset);
-        self.set(value, loaded);
-    }
-
-    fn store(&mut self, value: Value, base: clif::Value, offset: i32) {
-        let value = self.get(value);
-        self.put(value, base, offset);
-    }
-
-    /// Fills a whole word.
-    fn put(&mut self, value: clif::Value, base: clif::Value, offset: i32) {
-        let word = if self.b.func.dfg.value_type(value) == F32 { cast(self.b, value, I64) } else { value };
-        self.b.ins().store(PROVED, word, base, offset);
     }
 
     /// Branches to a new cold block if `condition` is `when`. `rare` writes that block.
@@ -277,68 +203,6 @@ impl<'a> Translator<'a, '_> {
                 self.load(value, self.fp, self.layout.regs[value].offset());
             }
         }
-    }
-
-    fn steps(&self, block: Block) -> Vec<Step<'a>> {
-        let insts = &self.function[block].insts;
-        let mut steps: Vec<_> = insts.iter().map(|inst| Step { inst, pc: None, live: Vec::new() }).collect();
-        for point in self.image.program.stops_in(self.id, block) {
-            steps[point.index as usize].pc = Some(point.pc);
-        }
-        let wants_live =
-            |inst: &Inst| inst.op.can_resume() || matches!(inst.op, Op::Alloc | Op::Free | Op::Copy);
-        if insts.iter().any(wants_live) {
-            self.liveness.walk_back(self.function, block, |index, live| {
-                let Step { inst, live: outliving, .. } = &mut steps[index];
-                if wants_live(inst) {
-                    outliving.extend(live.iter().filter(|value| !inst.results.contains(value)));
-                }
-            });
-        }
-        steps
-    }
-
-    /// Leaves the frame as the interpreter would have it after this instruction.
-    fn spill(&mut self, step: &Step) {
-        let live = step.live.iter().copied().filter(|_| step.inst.op.can_resume());
-        let mut values: Vec<_> = live.chain(step.inst.held()).collect();
-        values.retain(|&value| self.function.constant_of(value).is_none() && !self.in_frame.contains(value));
-        values.sort_unstable();
-        values.dedup();
-        for value in values {
-            self.store(value, self.fp, self.layout.regs[value].offset());
-        }
-    }
-
-    fn note_pc(&mut self, step: &Step) {
-        let (cx, pc) = (self.cx(), self.int(step.pc()));
-        self.b.ins().istore32(PROVED, pc, cx, offset_of!(Cx, pc) as i32);
-    }
-
-    fn hand_over(&mut self, poll: &Step) {
-        self.spill(poll);
-        self.note_pc(poll);
-        let status = self.int(Status::Handover as u64);
-        self.leave(status, status);
-    }
-
-    fn stop_at(&mut self, step: &Step, status: clif::Value) {
-        self.spill(step);
-        let pc = self.int(step.pc());
-        self.b.ins().jump(self.stop, &[pc.into(), status.into()]);
-    }
-
-    fn write_stop(&mut self) {
-        let (pc, status) = (self.b.block_params(self.stop)[0], self.b.block_params(self.stop)[1]);
-        self.b.switch_to_block(self.stop);
-        let (cx, link_at) = (self.cx(), offset_of!(Cx, link) as i32);
-        let link = self.b.ins().load(I64, PROVED, cx, link_at);
-        self.b.ins().store(PROVED, pc, link, offset_of!(Link, pc) as i32);
-        self.b.ins().store(PROVED, self.fp, link, offset_of!(Link, fp) as i32);
-        self.b.ins().store(PROVED, self.fp, cx, link_at);
-        // The trampoline stores the result here, where a failed check has left an operand.
-        let unchanged = self.b.ins().load(I64, PROVED, cx, word(0));
-        self.leave(status, unchanged);
     }
 
     fn leave(&mut self, status: clif::Value, result: clif::Value) {

@@ -18,7 +18,7 @@ impl Translator<'_, '_> {
     pub(super) fn vectorise(&mut self, block: Block, steps: &[Step]) -> usize {
         let data = &self.function[block];
         let count = data.insts.iter().take_while(|inst| !inst.op.can_stop()).count();
-        let is_loop_body = data.exit.kind == ExitKind::Jump && self.depths[block] > 0 && count <= MAX_INSTS;
+        let is_loop_body = data.exit.kind == ExitKind::Jump && self.nest.is_some() && count <= MAX_INSTS;
         let Some(plan) = is_loop_body.then(|| Plan::new(&data.insts[..count])).flatten() else { return 0 };
         let needed_later = (data.insts[count..].iter().flat_map(|inst| inst.uses()))
             .chain(data.exit.uses())
