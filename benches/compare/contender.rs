@@ -7,6 +7,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::load::Load;
 use crate::measure::{self, Sample};
 use crate::workload::{Case, Workload};
 use crate::{Options, Result};
@@ -25,6 +26,7 @@ pub enum Contender {
     Go(usize),
     Tokio(usize),
     Lua,
+    Redis,
 }
 
 impl Contender {
@@ -42,6 +44,7 @@ impl fmt::Display for Contender {
             Contender::Go(threads) => write!(f, "Go ×{threads}"),
             Contender::Tokio(threads) => write!(f, "Tokio ×{threads}"),
             Contender::Lua => write!(f, "Lua 5.4"),
+            Contender::Redis => write!(f, "redis-server"),
         }
     }
 }
@@ -52,6 +55,7 @@ pub struct Contenders {
     go: OnceCell<Option<PathBuf>>,
     tokio: OnceCell<Option<PathBuf>>,
     lua: OnceCell<Option<PathBuf>>,
+    redis: OnceCell<Option<PathBuf>>,
 }
 
 impl Contenders {
@@ -67,6 +71,7 @@ impl Contenders {
             go: given(&options.go_peer),
             tokio: given(&options.tokio_peer),
             lua: OnceCell::new(),
+            redis: OnceCell::new(),
         })
     }
 
@@ -78,11 +83,15 @@ impl Contenders {
             let Some(input) = self.input(maker, case)? else { return Ok(None) };
             command.stdin(input);
         }
-        let ended = match case.wrk_depth {
+        let ended = match case.load {
             None => measure::to_its_end(&mut command)?,
-            Some(depth) => {
+            Some(load) => {
                 let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-                measure::under_load(command.arg(port.to_string()), port, depth, &self.scratch)?
+                let takes_address = who.is_kola() && matches!(load, Load::Redis(_));
+                load.put_on(
+                    command.arg(if takes_address { format!("127.0.0.1:{port}") } else { port.to_string() }),
+                    port,
+                )?
             }
         };
         match ended.status.code() {
@@ -113,6 +122,11 @@ impl Contenders {
                 let script = PathBuf::from(format!("benches/peers/lua/{}.lua", workload.twin));
                 let mut command = Command::new(self.lua().filter(|_| script.exists())?);
                 command.arg(script);
+                command
+            }
+            Contender::Redis => {
+                let mut command = Command::new(self.redis()?);
+                command.args(["--bind", "127.0.0.1", "--save", "", "--port"]);
                 command
             }
         })
@@ -148,6 +162,11 @@ impl Contenders {
 
     fn lua(&self) -> Option<&Path> {
         self.lua.get_or_init(|| prepare("Lua", Command::new("lua5.4").arg("-v"), "lua5.4".into())).as_deref()
+    }
+
+    fn redis(&self) -> Option<&Path> {
+        let find = || prepare("Redis", Command::new("redis-server").arg("-v"), "redis-server".into());
+        self.redis.get_or_init(find).as_deref()
     }
 }
 

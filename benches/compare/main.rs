@@ -5,6 +5,7 @@
 
 mod chart;
 mod contender;
+mod load;
 mod measure;
 mod table;
 mod toolchain;
@@ -17,6 +18,7 @@ use std::process::ExitCode;
 use clap::{Parser, ValueEnum};
 
 use contender::{Contender, Contenders};
+use load::Load;
 use measure::Sample;
 use table::{Row, Table};
 use workload::{Case, Workload};
@@ -81,6 +83,8 @@ enum Mode {
     Native,
     /// `--native off` against Lua
     Interpreted,
+    /// `--parallel` against redis-server
+    Redis,
 }
 
 impl Mode {
@@ -90,6 +94,7 @@ impl Mode {
             "scaling" => &[Mode::Parallel, Mode::Scaling],
             "compute" => &[Mode::Native, Mode::Interpreted],
             "programs" => &[Mode::Native],
+            "kv" => &[Mode::Redis],
             _ => &[Mode::Parallel],
         }
     }
@@ -104,6 +109,7 @@ impl Mode {
             Mode::Scaling => vec![Pool(workers), Pool(1)],
             Mode::Native => vec![Seeded, Go(1)],
             Mode::Interpreted => vec![Interpreter, Lua],
+            Mode::Redis => vec![Pool(workers), Redis],
         }
     }
 
@@ -187,7 +193,11 @@ fn run_workload(options: &Options, all: &Contenders, workload: &Workload, tables
         for mode in modes {
             let ran = mode.contenders(options.workers).into_iter();
             let samples = ran.filter_map(|who| Some((who, *medians.get(&who)?))).collect();
-            let row = Row { label: label.clone(), figure: workload.figure, samples };
+            let row = Row {
+                label: label.clone(),
+                figure: case.load.map_or(workload.figure, Load::figure),
+                samples,
+            };
             tables.entry((workload.group.clone(), mode)).or_default().rows.push(row);
         }
     }

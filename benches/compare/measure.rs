@@ -1,15 +1,12 @@
 //! What one whole process costs.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs;
+use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Instant;
 
 use crate::Result;
-
-/// A server's times are given for this many requests, so that seconds read as µs a request.
-const REQUESTS: f64 = 1e6;
 
 /// The figure that a workload is judged by.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,48 +62,26 @@ pub fn to_its_end(command: &mut Command) -> Result<Ended> {
     Ok(Ended { status, sample, output })
 }
 
-/// Starts a server, waits for its first line, loads it with wrk and ends it.
-pub fn under_load(command: &mut Command, port: u16, depth: u32, scratch: &Path) -> Result<Ended> {
-    let start = Instant::now();
-    let mut server = command.stdout(Stdio::piped()).spawn()?;
-    let mut lines = BufReader::new(server.stdout.take().expect("piped")).lines();
-    let load = lines.next().map(|_| wrk(port, depth, scratch));
-    if load.is_some() {
-        server.kill()?;
-    }
-    let (mut status, mut sample) = reap(server, start)?;
-    if let Some(load) = load {
-        let (requests, seconds) = load?;
-        sample.wall_seconds = seconds * REQUESTS / requests;
-        sample.cpu_seconds *= REQUESTS / requests;
-        status = ExitStatus::default();
-    }
-    Ok(Ended { status, sample, output: String::new() })
+/// What a process that is still running has used.
+pub struct Usage {
+    pub cpu_seconds: f64,
+    /// Resident now.
+    pub mib: f64,
 }
 
-/// The requests answered, and the seconds that took.
-fn wrk(port: u16, depth: u32, scratch: &Path) -> Result<(f64, f64)> {
-    const SECONDS: f64 = 5.0;
-    let mut wrk = Command::new("wrk");
-    wrk.args(["-t1", "-c64", &format!("-d{SECONDS}s"), &format!("http://127.0.0.1:{port}/")]);
-    if depth > 1 {
-        let script = scratch.join("pipeline.lua");
-        let init = format!("function init() batch = string.rep(wrk.format(), {depth}) end");
-        std::fs::write(&script, format!("local batch\n{init}\nfunction request() return batch end\n"))?;
-        wrk.arg("-s").arg(script);
+/// This needs Linux.
+pub fn so_far(process: u32) -> Result<Usage> {
+    let first_number = |text: &str| text.split_whitespace().next().unwrap_or_default().parse::<f64>();
+    let mut nanoseconds = 0.0;
+    for thread in fs::read_dir(format!("/proc/{process}/task"))? {
+        nanoseconds += first_number(&fs::read_to_string(thread?.path().join("schedstat"))?)?;
     }
-    let report =
-        String::from_utf8(wrk.output().map_err(|error| format!("cannot run `wrk`: {error}"))?.stdout)?;
-    let count = report.lines().find_map(|line| line.split_once(" requests in "));
-    match count {
-        Some((count, _)) if !report.contains("Non-2xx") && !report.contains("Socket errors") => {
-            Ok((count.trim().parse()?, SECONDS))
-        }
-        _ => Err(format!("wrk met errors:\n{report}").into()),
-    }
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let kib = first_number(status.split_once("VmRSS:").unwrap_or_default().1)?;
+    Ok(Usage { cpu_seconds: nanoseconds / 1e9, mib: kib / 1024.0 })
 }
 
-fn reap(child: Child, start: Instant) -> io::Result<(ExitStatus, Sample)> {
+pub fn reap(child: Child, start: Instant) -> io::Result<(ExitStatus, Sample)> {
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, for which zero is valid.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };

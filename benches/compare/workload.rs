@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Result;
+use crate::load::Load;
 use crate::measure::Figure;
 
 pub struct Workload {
@@ -23,8 +24,8 @@ pub struct Workload {
 pub struct Case {
     pub args: Vec<String>,
     pub output: Option<String>,
-    /// For a server: how many requests wrk pipelines.
-    pub wrk_depth: Option<u32>,
+    /// For a server.
+    pub load: Option<Load>,
 }
 
 impl Case {
@@ -33,15 +34,17 @@ impl Case {
             Some((args, output)) => (args, Some(output.trim().to_owned())),
             None => (text, None),
         };
-        Case { args: args.split_whitespace().map(str::to_owned).collect(), output, wrk_depth: None }
+        Case { args: args.split_whitespace().map(str::to_owned).collect(), output, load: None }
+    }
+
+    fn under(load: Load) -> Case {
+        Case { load: Some(load), ..Case::parse("") }
     }
 }
 
 impl Workload {
-    fn read(path: PathBuf) -> Result<Workload> {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let text = std::fs::read_to_string(&path)?;
-        let mut workload = Workload {
+    fn new(name: String, path: PathBuf) -> Workload {
+        Workload {
             twin: name.clone(),
             name,
             path,
@@ -51,7 +54,19 @@ impl Workload {
             interpreted: Vec::new(),
             small: Vec::new(),
             input: None,
-        };
+        }
+    }
+
+    /// The one workload that is an example.
+    fn kv() -> Workload {
+        let runs = [1, 16].map(|depth| Case::under(Load::Redis(depth))).into();
+        Workload { group: "kv".into(), runs, ..Workload::new("kv".into(), "examples/kv/main.kl".into()) }
+    }
+
+    fn read(path: PathBuf) -> Result<Workload> {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let text = std::fs::read_to_string(&path)?;
+        let mut workload = Workload::new(name, path);
         for line in text.lines().filter_map(|line| line.strip_prefix("//! ")) {
             match line.split_once(": ").unwrap_or_default() {
                 ("group", group) => workload.group = group.to_owned(),
@@ -62,9 +77,7 @@ impl Workload {
                 ("run", case) => workload.runs.push(Case::parse(case)),
                 ("interpreted", case) => workload.interpreted.push(Case::parse(case)),
                 ("small", case) => workload.small.push(Case::parse(case)),
-                ("wrk", depth) => {
-                    workload.runs.push(Case { wrk_depth: Some(depth.parse()?), ..Case::parse("") })
-                }
+                ("load", load) => workload.runs.push(Case::under(Load::parse(load)?)),
                 _ => return Err(format!("{}: cannot read `//! {line}`", workload.path.display()).into()),
             }
         }
@@ -72,8 +85,8 @@ impl Workload {
     }
 
     pub fn label(&self, case: &Case) -> String {
-        match case.wrk_depth {
-            Some(depth) => format!("{}, {depth} deep", self.name),
+        match case.load {
+            Some(load) => format!("{}, {load}", self.name),
             None if self.runs.len() > 1 => format!("{} {}", self.name, case.args.join(" ")),
             None => self.name.clone(),
         }
@@ -82,7 +95,7 @@ impl Workload {
 
 /// The workloads in `folder`, by name. A file without a group is not one.
 pub fn load(folder: &Path) -> Result<Vec<Workload>> {
-    let mut workloads = Vec::new();
+    let mut workloads = vec![Workload::kv()];
     for entry in folder.read_dir().map_err(|error| format!("{}: {error}", folder.display()))? {
         let path = entry?.path();
         if path.extension().is_some_and(|extension| extension == "kl") {
