@@ -16,17 +16,19 @@ pub enum Access {
 }
 
 #[derive(Default)]
-pub struct Lock<T = ()> {
+pub struct Lock<T = (), Tag = ()> {
     held: AtomicBool,
+    /// Not guarded. It lies in what would be the padding between the other two.
+    pub tag: Tag,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: the value is reached only through a `Guard`, and `held` or `Access::Sole` keeps other workers out.
-unsafe impl<T: Send> Sync for Lock<T> {}
+unsafe impl<T: Send, Tag: Sync> Sync for Lock<T, Tag> {}
 
-impl<T> Lock<T> {
+impl<T, Tag> Lock<T, Tag> {
     #[inline(always)]
-    pub fn lock(&self, access: Access) -> Guard<'_, T> {
+    pub fn lock(&self, access: Access) -> Guard<'_, T, Tag> {
         if access == Access::Shared && !self.try_acquire() {
             self.contend();
         }
@@ -47,9 +49,9 @@ impl<T> Lock<T> {
     }
 }
 
-pub struct Guard<'a, T>(&'a Lock<T>);
+pub struct Guard<'a, T, Tag = ()>(&'a Lock<T, Tag>);
 
-impl<T> Deref for Guard<'_, T> {
+impl<T, Tag> Deref for Guard<'_, T, Tag> {
     type Target = T;
 
     #[inline(always)]
@@ -59,7 +61,7 @@ impl<T> Deref for Guard<'_, T> {
     }
 }
 
-impl<T> DerefMut for Guard<'_, T> {
+impl<T, Tag> DerefMut for Guard<'_, T, Tag> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: as for `deref`.
@@ -67,7 +69,7 @@ impl<T> DerefMut for Guard<'_, T> {
     }
 }
 
-impl<T> Drop for Guard<'_, T> {
+impl<T, Tag> Drop for Guard<'_, T, Tag> {
     #[inline(always)]
     fn drop(&mut self) {
         self.0.held.store(false, Release);

@@ -13,6 +13,8 @@
 
 mod channel;
 mod lock;
+mod near;
+mod parcel;
 mod pool;
 mod pulse;
 mod ring;
@@ -25,7 +27,8 @@ mod timers;
 mod wait;
 mod worker;
 
-pub use channel::{Channel, Parcel, Patience};
+pub use channel::{Channel, Patience, Stranded};
+pub use parcel::Parcel;
 pub use pulse::TICK;
 pub use scope::{Block, Kind, Scope};
 pub use slab::Ref;

@@ -4,6 +4,8 @@ use std::alloc::{self, Layout};
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use crate::world::memory::{self, Refused};
+
 /// Messages are copied in whole words, padding included.
 pub type Word = MaybeUninit<u64>;
 
@@ -63,6 +65,11 @@ impl Ring {
     }
 
     #[inline(always)]
+    pub fn has_memory(&self) -> bool {
+        !self.slots.is_null()
+    }
+
+    #[inline(always)]
     fn slot(&self, index: usize) -> *mut Word {
         self.slots.wrapping_add(index * self.words as usize)
     }
@@ -105,15 +112,12 @@ impl Ring {
 
     /// Makes more room in a full ring, up to `capacity`, and gives the bytes that this took.
     #[cold]
-    pub fn grow(&mut self, capacity: u32) -> usize {
+    pub fn grow(&mut self, capacity: u32) -> Result<usize, Refused> {
         // Small channels skip the first few doublings.
         let room = self.room.saturating_mul(2).max(32 / self.words).clamp(1, capacity);
         let layout = self.layout(room);
         // SAFETY: a ring of empty messages never lacks room, so the layout is not empty.
-        let slots = unsafe { alloc::alloc(layout) }.cast::<Word>();
-        if slots.is_null() {
-            alloc::handle_alloc_error(layout);
-        }
+        let slots = unsafe { memory::obtain(layout) }?.cast::<Word>().as_ptr();
         let (len, words) = (self.len, self.words as usize);
         for index in 0..len as usize {
             // SAFETY: there are `len` messages, and the new slots hold more.
@@ -121,11 +125,11 @@ impl Ring {
         }
         let freed = self.close();
         (self.slots, self.head, self.len, self.room) = (slots, 0, len, room);
-        layout.size() - freed
+        Ok(layout.size() - freed)
     }
 
     /// Forgets the messages, and gives the bytes freed.
-    #[inline]
+    #[inline(always)]
     pub fn close(&mut self) -> usize {
         self.len = 0;
         let slots = std::mem::replace(&mut self.slots, ptr::null_mut());

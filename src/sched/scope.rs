@@ -219,6 +219,14 @@ impl Worker {
         scope.is_marked() || (scope.deadline() != NEVER && self.has_passed(scope.deadline()))
     }
 
+    /// Whether [`Worker::is_cancelled`] could be true, as far as can be told without a call.
+    #[inline(always)]
+    pub(super) fn may_be_cancelled(&self) -> bool {
+        let scope = self.current.scope();
+        scope.is_marked()
+            || (scope.deadline() != NEVER && (scope.deadline() <= self.recent || self.world().is_simulated()))
+    }
+
     /// Has [`Worker::is_cancelled`] go by the clock as it is now.
     pub fn freshen_deadline(&mut self) {
         if self.current.scope().deadline() != NEVER {

@@ -9,12 +9,14 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 
 use super::lock::unpoisoned;
+use crate::world::memory::{self, Refused};
 
 /// How many spare objects change hands at once.
 const BATCH: usize = 256;
 
-/// Chunks double up to this size, so that a short test pays for little and a million threads for few calls.
-const LARGEST_CHUNK: usize = 2 << 20;
+/// Chunks double up to this size, so that a short test pays for little and a million threads for few calls. It leaves
+/// room for the allocator's header, which would otherwise round each chunk up by an eighth.
+const LARGEST_CHUNK: usize = (2 << 20) - 4096;
 
 const CACHE_LINE: usize = 64;
 
@@ -134,6 +136,8 @@ impl<T> Drop for Slab<T> {
     }
 }
 
+type Allocate = fn(Layout) -> Result<NonNull<u8>, Refused>;
+
 /// One worker's spare objects of one size.
 pub struct Spares<T> {
     objects: Vec<Ref<T>>,
@@ -157,12 +161,35 @@ impl<T: Default> Spares<T> {
         self.stride
     }
 
-    #[inline]
-    pub fn take(&mut self, slab: &Slab<T>) -> Ref<T> {
-        self.objects.pop().unwrap_or_else(|| self.refill(slab))
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
     }
 
+    /// Whether `give` would call nothing.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.objects.len() < 2 * BATCH && self.objects.len() != self.objects.capacity()
+    }
+
+    #[inline(always)]
+    pub fn try_take(&mut self, slab: &Slab<T>) -> Result<Ref<T>, Refused> {
+        // SAFETY: a chunk is not empty.
+        self.objects.pop().map_or_else(|| self.refill(slab, |layout| unsafe { memory::obtain(layout) }), Ok)
+    }
+
+    /// For a caller that cannot fail, and so relies on the [reserve](memory).
     #[inline]
+    pub fn take(&mut self, slab: &Slab<T>) -> Ref<T> {
+        let insist = |layout| {
+            // SAFETY: a chunk is not empty.
+            Ok(NonNull::new(unsafe { alloc::alloc(layout) })
+                .unwrap_or_else(|| alloc::handle_alloc_error(layout)))
+        };
+        self.objects.pop().unwrap_or_else(|| self.refill(slab, insist).expect("it is never refused"))
+    }
+
+    #[inline(always)]
     pub fn give(&mut self, slab: &Slab<T>, object: Ref<T>) {
         if self.objects.len() >= 2 * BATCH {
             self.share(slab);
@@ -177,31 +204,28 @@ impl<T: Default> Spares<T> {
     }
 
     #[cold]
-    fn refill(&mut self, slab: &Slab<T>) -> Ref<T> {
+    fn refill(&mut self, slab: &Slab<T>, allocate: Allocate) -> Result<Ref<T>, Refused> {
         let mut stock = unpoisoned(slab.0.lock());
         if let Some(index) = stock.batches.iter().rposition(|(stride, _)| *stride == self.stride) {
             self.objects.append(&mut stock.batches.swap_remove(index).1);
         } else {
             drop(stock);
-            let chunk = self.new_chunk();
+            let chunk = self.new_chunk(allocate)?;
             self.objects.extend(chunk.objects().rev());
             unpoisoned(slab.0.lock()).chunks.push(chunk);
         }
-        self.objects.pop().expect("batches and chunks are not empty")
+        Ok(self.objects.pop().expect("batches and chunks are not empty"))
     }
 
-    fn new_chunk(&mut self) -> Chunk<T> {
+    fn new_chunk(&mut self, allocate: Allocate) -> Result<Chunk<T>, Refused> {
         let count = self.next_chunk.min(LARGEST_CHUNK / self.stride).max(1);
+        let first = allocate(Chunk::<T>::layout(self.stride, count))?;
         self.next_chunk = count * 2;
-        let layout = Chunk::<T>::layout(self.stride, count);
-        // SAFETY: the layout is not empty.
-        let first = NonNull::new(unsafe { alloc::alloc(layout) })
-            .unwrap_or_else(|| alloc::handle_alloc_error(layout));
         let chunk = Chunk { first: Ref(first.cast::<T>()), stride: self.stride, count };
         for object in chunk.objects() {
             // SAFETY: the memory is fresh, aligned, and a stride holds a `T`.
             unsafe { object.0.write(T::default()) }
         }
-        chunk
+        Ok(chunk)
     }
 }

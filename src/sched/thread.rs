@@ -8,6 +8,7 @@ use super::slab::{Ref, Spares};
 use super::sync::{AtomicU8, Cell};
 use super::wait::{LENDING, Source, Wait, Waiting};
 use super::worker::{Reason, Worker, event};
+use crate::world::memory::Refused;
 use crate::world::{NEVER, Object};
 
 /// Sizes go up in these steps as far as `FINE_SIZES`, and double from there.
@@ -149,31 +150,32 @@ fn class_size(class: usize) -> usize {
     bytes.max(size_of::<Thread>())
 }
 
+#[inline(always)]
+fn spares_of(classes: &mut Vec<Spares<Thread>>, class: usize) -> &mut Spares<Thread> {
+    while classes.len() <= class {
+        classes.push(Spares::with_stride(class_size(classes.len())));
+    }
+    &mut classes[class]
+}
+
 static JOIN: Waiting = Waiting { call: "join", cancellable: false };
 
 impl Worker {
     /// Makes a thread with room for a body, to be [started](Worker::start) or [recycled](Worker::recycle).
     #[inline]
-    pub fn create(&mut self, body_bytes: usize) -> Ref<Thread> {
+    pub fn create(&mut self, body_bytes: usize) -> Result<Ref<Thread>, Refused> {
         let class = size_class(size_of::<Thread>() + body_bytes);
-        while self.spare_threads.len() <= class {
-            self.spare_threads.push(Spares::with_stride(class_size(self.spare_threads.len())));
-        }
-        let spares = &mut self.spare_threads[class];
+        let spares = spares_of(&mut self.spare_threads, class);
+        let thread = spares.try_take(&self.shared.threads)?;
         self.growth += spares.stride() as isize;
-        let thread = spares.take(&self.shared.threads);
         thread.size_class.set(class as u8);
-        thread
+        Ok(thread)
     }
 
     /// Takes back a thread that never started, or has ended and been joined or abandoned.
     #[inline]
     pub fn recycle(&mut self, thread: Ref<Thread>) {
-        let class = usize::from(thread.size_class.get());
-        while self.spare_threads.len() <= class {
-            self.spare_threads.push(Spares::with_stride(class_size(self.spare_threads.len())));
-        }
-        let spares = &mut self.spare_threads[class];
+        let spares = spares_of(&mut self.spare_threads, thread.size_class.get().into());
         self.growth -= spares.stride() as isize;
         spares.give(&self.shared.threads, thread);
     }
@@ -231,6 +233,8 @@ impl Worker {
     #[must_use]
     pub fn finish(&mut self, thread: Ref<Thread>, fate: Fate) -> bool {
         self.touch(Object::Thread(thread.id()), false);
+        // The pool counts operations by the streak. Without this one, short threads would pass for a long computation.
+        self.streak -= i64::from(!self.is_seeded());
         let locked = thread.wait.lock.lock(self.access);
         let (joiner, abandoned) = (thread.joiner.take(), thread.abandoned.get());
         thread.fate.store(fate as u8, Release);

@@ -54,7 +54,7 @@ impl Entry {
         if wait.armed.get() != self.due || thread.id() != self.thread {
             return None;
         }
-        let deadline = if wait.is_open(&locked) { wait.deadline.get() } else { NEVER };
+        let deadline = if wait.open.get() { wait.deadline.get() } else { NEVER };
         wait.armed.set(deadline);
         if deadline == self.due && now.is_some_and(|now| deadline <= now) {
             wait.armed.set(NEVER);
@@ -107,12 +107,22 @@ impl Entries {
         })
     }
 
-    /// The first entry that is really due by `limit`. With `fire`, it is removed and its wait is claimed. Unless the
-    /// order must be `exact`, a bucket that is wholly due goes in the order that it was filled.
-    #[inline]
-    fn front(&mut self, limit: Time, fire: bool, exact: bool, access: Access) -> Option<Entry> {
-        loop {
-            let mut first = self.buckets.first_entry().filter(|first| *first.key() <= limit / BUCKET)?;
+    /// Shows `wants_more` the entries that are really due by `limit`, earliest first, for as long as it says so. With
+    /// `fire`, each is removed and its wait is claimed; without, only the first is shown. Unless the order must be `exact`, a
+    /// bucket that is wholly due goes in the order that it was filled.
+    #[inline(always)]
+    fn visit_due(
+        &mut self,
+        limit: Time,
+        fire: bool,
+        exact: bool,
+        access: Access,
+        mut wants_more: impl FnMut(Entry) -> bool,
+    ) {
+        let mut go_on = true;
+        while go_on
+            && let Some(mut first) = self.buckets.first_entry().filter(|first| *first.key() <= limit / BUCKET)
+        {
             let in_any_order = !exact && *first.key() < limit / BUCKET;
             let Bucket { entries, sorted } = first.get_mut();
             if !std::mem::replace(sorted, true) {
@@ -122,24 +132,33 @@ impl Entries {
                     entries.sort_by_key(|entry| Reverse((entry.due, entry.thread)));
                 }
             }
-            let entry = *entries.last().filter(|entry| entry.due <= limit)?;
-            if let Some(&Entry { target: Target::Thread(soon), .. }) = entries.iter().nth_back(LOOK_AHEAD) {
-                soon.prefetch();
+            let mut postponed = None;
+            while go_on
+                && postponed.is_none()
+                && let Some(&entry) = entries.last()
+            {
+                if entry.due > limit {
+                    return;
+                }
+                if let Some(&Entry { target: Target::Thread(soon), .. }) = entries.iter().nth_back(LOOK_AHEAD)
+                {
+                    soon.prefetch();
+                }
+                match entry.verify(fire.then_some(limit), access) {
+                    Some(due) if due == entry.due && !fire => {
+                        wants_more(entry);
+                        return;
+                    }
+                    Some(due) if due == entry.due => go_on = wants_more(entry),
+                    due => postponed = due.map(|due| Entry { due, ..entry }),
+                }
+                entries.pop();
+                self.len -= 1;
             }
-            let due = entry.verify(fire.then_some(limit), access);
-            if due == Some(entry.due) && !fire {
-                return Some(entry);
-            }
-            entries.pop();
-            self.len -= 1;
             if entries.is_empty() {
                 first.remove();
             }
-            match due {
-                Some(due) if due == entry.due => return Some(entry),
-                Some(due) => self.push(Entry { due, ..entry }),
-                None => {}
-            }
+            postponed.into_iter().for_each(|entry| self.push(entry));
         }
     }
 }
@@ -199,11 +218,10 @@ impl Worker {
         let exact = self.world().is_simulated();
         let mut due = SmallVec::<[Target; 64]>::new();
         timers.change(self.access, |entries| {
-            due.extend(
-                std::iter::from_fn(|| entries.front(now, true, exact, self.access))
-                    .take(most)
-                    .map(|entry| entry.target),
-            );
+            entries.visit_due(now, true, exact, self.access, |entry| {
+                due.push(entry.target);
+                due.len() < most
+            });
         });
         for &target in &due {
             match target {
@@ -216,11 +234,16 @@ impl Worker {
 
     /// The earliest deadline that still matters on any worker, and the id of the thread that set it.
     pub(super) fn next_deadline(&self) -> Option<(Time, u64)> {
-        let fronts =
-            self.shared.timers.iter().filter(|timers| timers.earliest() != NEVER).filter_map(|timers| {
-                timers.change(self.access, |entries| entries.front(NEVER, false, true, self.access))
+        let mut earliest = None;
+        for timers in self.shared.timers.iter().filter(|timers| timers.earliest() != NEVER) {
+            timers.change(self.access, |entries| {
+                entries.visit_due(NEVER, false, true, self.access, |Entry { due, thread, .. }| {
+                    earliest = earliest.into_iter().chain([(due, thread)]).min();
+                    false
+                });
             });
-        fronts.map(|entry| (entry.due, entry.thread)).min()
+        }
+        earliest
     }
 
     /// How many timers the workers store, live or not.

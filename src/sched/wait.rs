@@ -7,8 +7,9 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::channel::{Channel, Parcel};
+use super::channel::Channel;
 use super::lock::{Access, Guard, Lock};
+use super::parcel::Parcel;
 use super::slab::Ref;
 use super::sync::{AtomicBool, AtomicU8, Backoff, Cell};
 use super::thread::Thread;
@@ -48,7 +49,7 @@ pub(super) struct Wait {
     /// The thread has begun a wait and its frames are not yet saved.
     stopping: AtomicBool,
     /// The wait is begun and not claimed.
-    open: Cell<bool>,
+    pub open: Cell<bool>,
     /// Tells this wait from the next, for tokens.
     stamp: Cell<u32>,
     what: Cell<Option<&'static Waiting>>,
@@ -99,10 +100,6 @@ impl Wait {
     #[inline]
     pub fn is_stopped(&self) -> bool {
         self.notices.load(Relaxed) & STOPPED != 0
-    }
-
-    pub fn is_open(&self, _locked: &Guard<'_, ()>) -> bool {
-        self.open.get()
     }
 
     /// Ends the wait on behalf of what it waits for, unless something else has.
@@ -285,7 +282,7 @@ impl Worker {
         self.begin_wait(what, Source::Outside, deadline);
         let thread = self.current;
         let stamp = thread.wait.stamp.get();
-        if register(Token::new(thread.address(), stamp.into(), |_| {})) || !thread.wait.claim(self.access) {
+        if register(Token { thread: thread.address(), stamp }) || !thread.wait.claim(self.access) {
             return true;
         }
         thread.wait.stopping.store(false, Relaxed);
@@ -294,12 +291,12 @@ impl Worker {
 
     /// Ends the wait for which `token` was made, unless it is over.
     pub fn wake(&mut self, token: Token) {
-        let (address, stamp) = token.into_parts();
+        let Token { thread: address, stamp } = token;
         // SAFETY: tokens come from `wait_outside`, and the world that keeps them belongs to the scheduler.
         let thread = unsafe { Ref::<Thread>::at(address) };
         let wait = &thread.wait;
         let locked = wait.lock.lock(self.access);
-        if u64::from(wait.stamp.get()) == stamp && wait.source.get().0 == 0 && wait.open.replace(false) {
+        if wait.stamp.get() == stamp && wait.source.get().0 == 0 && wait.open.replace(false) {
             drop(locked);
             self.make_ready(thread, Reason::Woken);
         }

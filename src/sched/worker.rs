@@ -9,6 +9,7 @@ use crossbeam_utils::CachePadded;
 
 use super::channel::Channel;
 use super::lock::{Access, unpoisoned};
+use super::near::Near;
 use super::pool::{Pool, Queues};
 use super::pulse::Pulse;
 use super::scope::{Enclosure, Scope};
@@ -225,7 +226,7 @@ pub(super) enum Reason {
 
 /// Numbers taken from a shared counter in batches.
 #[derive(Default)]
-struct Ids(std::ops::Range<u64>);
+pub(super) struct Ids(pub std::ops::Range<u64>);
 
 impl Ids {
     #[inline]
@@ -245,6 +246,8 @@ pub struct Worker {
     /// The thread that the running one last handed something to, which runs next. While other workers are awake it is
     /// kept where they can steal it instead.
     pub(super) handoff: Option<Ref<Thread>>,
+    /// The threads that run after it. Only a pool's sole worker has any.
+    pub(super) near: Near,
     /// How many more switches may follow hand-offs without a look at anything else.
     pub(super) quick_turns: i32,
     /// The thread that a tick has just stopped.
@@ -267,7 +270,7 @@ pub struct Worker {
     pub(super) spare_scopes: Spares<Enclosure>,
     pub(super) spare_channels: Spares<Channel>,
     thread_ids: Ids,
-    channel_ids: Ids,
+    pub(super) channel_ids: Ids,
     /// Bytes that threads and channels have taken, less those given back, since the owner last cleared this.
     pub growth: isize,
     pub counts: Counts,
@@ -278,6 +281,7 @@ impl Worker {
         Worker {
             current: nobody,
             handoff: None,
+            near: Near::default(),
             quick_turns: 0,
             preempted: None,
             access: if index == 0 { Access::Sole } else { Access::Shared },
@@ -368,12 +372,13 @@ impl Worker {
     #[allow(clippy::should_implement_trait)]
     pub fn next(&mut self) -> Result<Ref<Thread>, Halt> {
         self.quick_turns -= 1;
-        let thread = match self.handoff {
-            Some(thread) if self.quick_turns >= 0 && self.streak > 0 => {
-                self.handoff = None;
-                thread
-            }
-            _ => self.consult_order()?,
+        let thread = if self.quick_turns >= 0
+            && self.streak > 0
+            && let Some(thread) = self.handoff.take().or_else(|| self.near.pop())
+        {
+            thread
+        } else {
+            self.consult_order()?
         };
         self.current = thread;
         self.counts.switches += 1;
@@ -419,6 +424,17 @@ impl Worker {
         if self.switch_point() { Step::Yield } else { Step::Go }
     }
 
+    /// Ends an operation that has woken `thread`.
+    #[inline(always)]
+    pub(super) fn step_waking(&mut self, thread: Ref<Thread>, reason: Reason) -> Step {
+        #[inline(never)]
+        fn queue_and_step(worker: &mut Worker, thread: Ref<Thread>, reason: Reason) -> Step {
+            worker.queue(thread, reason);
+            worker.step()
+        }
+        if self.keep_near(thread, reason) { self.step() } else { queue_and_step(self, thread, reason) }
+    }
+
     /// Marks the end of an operation that found nothing, and tells whether the current thread must yield.
     pub fn vain_poll(&mut self) -> bool {
         self.vain = self.is_seeded() || self.has_backlog();
@@ -442,12 +458,24 @@ impl Worker {
 
     #[inline(always)]
     pub(super) fn make_ready(&mut self, thread: Ref<Thread>, reason: Reason) {
-        if matches!(reason, Reason::Handoff | Reason::Call) && self.is_unhindered() && self.handoff.is_none()
-        {
-            self.handoff = Some(thread);
-        } else {
+        if !self.keep_near(thread, reason) {
             self.queue(thread, reason);
         }
+    }
+
+    /// Readies `thread`, if that can be done without a call.
+    #[inline(always)]
+    fn keep_near(&mut self, thread: Ref<Thread>, reason: Reason) -> bool {
+        let goes_first = matches!(reason, Reason::Handoff | Reason::Call);
+        if goes_first && self.is_unhindered() && self.handoff.is_none() {
+            self.handoff = Some(thread);
+            return true;
+        }
+        let fits = reason != Reason::Spawned && self.near.has_room();
+        if fits && let Some(later) = if goes_first { self.handoff.replace(thread) } else { Some(thread) } {
+            self.near.push(later);
+        }
+        fits
     }
 
     #[inline(never)]
@@ -472,7 +500,7 @@ impl Worker {
 
     /// The time, which in the real world may be a tick old.
     #[inline]
-    pub(super) fn recent_time(&self) -> Time {
+    pub fn recent_time(&self) -> Time {
         if self.world().is_simulated() { self.world().time() } else { self.recent }
     }
 

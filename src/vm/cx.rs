@@ -193,30 +193,37 @@ impl Cx {
     /// # Safety
     /// The fiber is of this program, is new or has stopped without returning or trapping, and is
     /// touched by nothing else meanwhile.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn resume(&mut self, fiber: NonNull<Fiber>) -> Stop {
         self.fiber = fiber;
         self.stack_floor = stack_address().saturating_sub(NATIVE_STACK_BYTES);
         // SAFETY: as the caller promises.
         unsafe {
             self.bounds = Fiber::bounds(fiber);
-            loop {
-                match self.finish_builtin().unwrap_or_else(|| self.run_frames()) {
-                    Status::Done => {
-                        self.fiber().top = Link::EXIT;
-                        return Stop::Returned;
-                    }
-                    Status::Yield => return Stop::Yielded,
-                    Status::Park => return Stop::Parked,
-                    Status::Trap => return Stop::Trapped,
-                    Status::Handover => unreachable!("whoever resumes native code takes its frame back"),
-                    Status::Fault => return self.explain_fault(),
-                    Status::Interrupted => {
-                        if let Some(stop) = self.answer_interrupt() {
-                            return stop;
-                        }
-                    }
+            let status =
+                if fiber.as_ref().pending.is_none() { self.run_frames() } else { self.finish_builtin() };
+            if status == Status::Park { Stop::Parked } else { self.come_to_stop(status) }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn come_to_stop(&mut self, mut status: Status) -> Stop {
+        loop {
+            match status {
+                Status::Done => {
+                    self.fiber().top = Link::EXIT;
+                    return Stop::Returned;
                 }
+                Status::Yield => return Stop::Yielded,
+                Status::Park => return Stop::Parked,
+                Status::Trap => return Stop::Trapped,
+                Status::Handover => unreachable!("whoever resumes native code takes its frame back"),
+                Status::Fault => return self.explain_fault(),
+                Status::Interrupted => match self.answer_interrupt() {
+                    Some(stop) => return stop,
+                    // SAFETY: the fiber has stopped at a poll, and is still lent to us.
+                    None => status = unsafe { self.run_frames() },
+                },
             }
         }
     }
@@ -227,16 +234,22 @@ impl Cx {
         unsafe { self.fiber.as_mut() }
     }
 
-    /// Runs what a parked built-in left to do. Gives its status if it stopped the fiber again.
-    #[inline(always)]
-    unsafe fn finish_builtin(&mut self) -> Option<Status> {
-        let then = self.fiber().pending.take()?;
+    /// Runs what a parked built-in left to do, and goes on unless that stops the fiber again.
+    #[inline(never)]
+    unsafe fn finish_builtin(&mut self) -> Status {
         let Link { pc, fp } = self.fiber().top;
-        let Instr::BuiltinResults { words, .. } = self.image.program.code[pc] else {
+        let (Some(then), Instr::BuiltinResults { words, .. }) =
+            (self.fiber().pending.take(), self.image.program.code[pc])
+        else {
             unreachable!("a fiber parks only in a built-in")
         };
         // SAFETY: the words still hold the arguments of the built-in that parked.
-        Some(unsafe { then(self, fp.add(words.0.into())) }).filter(|&status| status != Status::Done)
+        unsafe {
+            match then(self, fp.add(words.0.into())) {
+                Status::Done => self.run_frames(),
+                status => status,
+            }
+        }
     }
 
     /// Goes on from the top frame.

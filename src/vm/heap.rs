@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 use super::Trap;
+use crate::world::memory::{self, Refused};
 
 /// Sizes are rounded up to this, so that blocks of one class can stand in for each other.
 const GRAIN: usize = 8;
@@ -60,6 +61,12 @@ fn layout(bytes: usize) -> Result<Layout, Trap> {
 #[cold]
 fn out_of_memory(bytes: usize) -> Trap {
     Trap::new(format!("out of memory: could not allocate {bytes} bytes"))
+}
+
+impl From<Refused> for Trap {
+    fn from(Refused(bytes): Refused) -> Trap {
+        out_of_memory(bytes)
+    }
 }
 
 impl Heap {
@@ -166,7 +173,7 @@ impl Heap {
         let layout = layout(bytes)?;
         let growth = layout.size().saturating_sub(old);
         self.charge(growth)?;
-        let block = NonNull::new(get(layout));
+        let block = NonNull::new(memory::refusable(|| get(layout)));
         self.refund(if block.is_some() { old.saturating_sub(layout.size()) } else { growth });
         block.ok_or_else(|| out_of_memory(bytes))
     }

@@ -116,17 +116,17 @@ impl World {
     }
 
     pub fn write_file(&self, file: &File, calls: Calls, bytes: Vec<u8>) -> Job<()> {
-        self.on_file(file, calls, "write", move |open| open.rewound()?.write_all(&bytes))
+        self.on_file(file, calls, "write", move |open| open.writable()?.write_all(&bytes))
     }
 
     pub fn seek_file(&self, file: &File, calls: Calls, offset: u64) -> Job<()> {
         self.on_file(file, calls, "seek in", move |open| {
-            open.rewound()?.seek(SeekFrom::Start(offset)).map(drop)
+            open.rewound()?.seek(SeekFrom::Start(in_range(offset)?)).map(drop)
         })
     }
 
     pub fn truncate_file(&self, file: &File, calls: Calls, len: u64) -> Job<()> {
-        self.on_file(file, calls, "truncate", move |open| open.rewound()?.set_len(len))
+        self.on_file(file, calls, "truncate", move |open| open.writable()?.set_len(in_range(len)?))
     }
 
     pub fn sync_file(&self, file: &File, calls: Calls) -> Job<()> {
@@ -134,8 +134,13 @@ impl World {
     }
 }
 
+fn in_range(offset: u64) -> io::Result<u64> {
+    let beyond = || io::Error::new(ErrorKind::InvalidInput, format!("no file reaches {offset} bytes"));
+    i64::try_from(offset).map(|_| offset).map_err(|_| beyond())
+}
+
 /// One blocking read, which a signal does not end.
-pub(super) fn read_some(source: &mut impl Read, buffer: &mut [u8]) -> Attempt<usize> {
+fn read_some(source: &mut impl Read, buffer: &mut [u8]) -> Attempt<usize> {
     loop {
         match source.read(buffer) {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -154,6 +159,7 @@ struct Open {
     handle: Box<dyn Handle>,
     inbox: Inbox,
     path: String,
+    mode: Mode,
 }
 
 impl File {
@@ -162,12 +168,19 @@ impl File {
         let regular = handle.is_regular();
         Ok(File {
             regular,
-            open: Arc::new(Mutex::new(Open { handle, inbox: Inbox::default(), path: path.into() })),
+            open: Arc::new(Mutex::new(Open { handle, inbox: Inbox::default(), path: path.into(), mode })),
         })
     }
 }
 
 impl Open {
+    fn writable(&mut self) -> io::Result<&mut dyn Handle> {
+        if self.mode == Mode::Read {
+            return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is open for reading only"));
+        }
+        self.rewound()
+    }
+
     /// The handle, at the position that the program has read up to.
     fn rewound(&mut self) -> io::Result<&mut dyn Handle> {
         let ahead = self.inbox.held().len();

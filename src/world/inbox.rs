@@ -15,12 +15,21 @@ thread_local! {
     static SCRATCH: Cell<Option<Box<[u8]>>> = const { Cell::new(None) };
 }
 
-#[inline(always)]
-pub(super) fn with_scratch<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
-    let mut scratch = SCRATCH.take().unwrap_or_else(|| vec![0; CHUNK].into());
-    let result = work(&mut scratch);
-    SCRATCH.set(Some(scratch));
-    result
+/// This OS thread's buffer, until it is dropped.
+pub(super) struct Scratch(pub Box<[u8]>);
+
+impl Scratch {
+    #[inline(always)]
+    pub fn take() -> Scratch {
+        Scratch(SCRATCH.take().unwrap_or_else(|| vec![0; CHUNK].into()))
+    }
+}
+
+impl Drop for Scratch {
+    #[inline(always)]
+    fn drop(&mut self) {
+        SCRATCH.set(Some(std::mem::take(&mut self.0)));
+    }
 }
 
 /// What a read asks for.
@@ -82,14 +91,13 @@ impl Inbox {
         if self.error.is_some() {
             return Ok(());
         }
-        with_scratch(|scratch| {
-            match source(&mut scratch[..limit.min(CHUNK)]) {
-                Ok(count) => self.extend(&scratch[..count]),
-                Err(Stall::Failed(error)) => self.error = Some(error),
-                Err(stall) => return Err(stall),
-            }
-            Ok(())
-        })
+        let scratch = &mut Scratch::take().0;
+        match source(&mut scratch[..limit.min(CHUNK)]) {
+            Ok(count) => self.extend(&scratch[..count]),
+            Err(Stall::Failed(error)) => self.error = Some(error),
+            Err(stall) => return Err(stall),
+        }
+        Ok(())
     }
 
     /// Hands `sink` what `want` asks for, reading from `source` as needed. Gives `None` at a clean end.
@@ -101,36 +109,35 @@ impl Inbox {
         mut source: impl FnMut(&mut [u8]) -> Attempt<usize>,
         sink: impl FnOnce(&[u8]) -> T,
     ) -> Attempt<Option<T>> {
-        with_scratch(|scratch| {
-            let (len, used) = loop {
-                if let Some(found) = self.find(want)? {
-                    break found;
-                }
-                if let Some(error) = self.error.take() {
-                    return Err(error.into());
-                }
-                let held = self.held().len();
-                match (source(scratch)?, want) {
-                    (0, Want::UpTo(_)) => break (held, held),
-                    (0, Want::Exact(count)) => return Err(ended(format!("after {held} of {count} bytes"))),
-                    (0, _) if held == 0 => return Ok(None),
-                    (0, _) if unended == Unended::Line => break (held, held),
-                    (0, _) => return Err(ended("in the middle of a line".into())),
-                    (count, Want::Some) => return Ok(Some(sink(&scratch[..count]))),
-                    (count, _) => self.extend(&scratch[..count]),
-                }
-            };
-            let bytes = &self.held()[..len];
-            let taken = match want {
-                Want::Line(max) if len > max => return Err(too_long(max).into()),
-                Want::Line(_) if str::from_utf8(bytes).is_err() => {
-                    Err(io::Error::new(ErrorKind::InvalidData, "the line is not UTF-8").into())
-                }
-                _ => Ok(Some(sink(bytes))),
-            };
-            self.consume(used);
-            taken
-        })
+        let (len, used) = loop {
+            if let Some(found) = self.find(want)? {
+                break found;
+            }
+            if let Some(error) = self.error.take() {
+                return Err(error.into());
+            }
+            let held = self.held().len();
+            let scratch = &mut Scratch::take().0;
+            match (source(scratch)?, want) {
+                (0, Want::UpTo(_)) => break (held, held),
+                (0, Want::Exact(count)) => return Err(ended(format!("after {held} of {count} bytes"))),
+                (0, _) if held == 0 => return Ok(None),
+                (0, _) if unended == Unended::Line => break (held, held),
+                (0, _) => return Err(ended("in the middle of a line".into())),
+                (count, Want::Some) => return Ok(Some(sink(&scratch[..count]))),
+                (count, _) => self.extend(&scratch[..count]),
+            }
+        };
+        let bytes = &self.held()[..len];
+        let taken = match want {
+            Want::Line(max) if len > max => return Err(too_long(max).into()),
+            Want::Line(_) if !bytes.is_ascii() && str::from_utf8(bytes).is_err() => {
+                Err(io::Error::new(ErrorKind::InvalidData, "the line is not UTF-8").into())
+            }
+            _ => Ok(Some(sink(bytes))),
+        };
+        self.consume(used);
+        taken
     }
 
     /// If the bytes held meet `want`: how many to hand over, and how many that uses up.

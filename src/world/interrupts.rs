@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::{Output, lock};
@@ -89,6 +89,8 @@ impl Interrupts {
         deliver: Deliver,
     ) -> io::Result<()> {
         let handler = self.handler.get_or_init(|| Arc::new(Handler { output, grace, deliver })).clone();
+        // A write past `ulimit -f` then fails instead of killing the process. Unlike ignoring it, this spares children.
+        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
         let this = self.clone();
         thread::Builder::new().name("kola-signals".into()).spawn(move || {

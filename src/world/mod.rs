@@ -9,6 +9,7 @@ mod inbox;
 mod interrupts;
 mod job;
 mod kept;
+pub mod memory;
 mod net;
 mod output;
 mod poller;
@@ -20,7 +21,7 @@ mod wake;
 
 use std::fmt::Display;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 pub use decisions::{Decisions, Draw, Guide, Object, Pick, Turn};
@@ -238,10 +239,11 @@ impl World {
     }
 
     /// What a stalled [`World::read_input`] waits on. A simulation's input is empty, and never stalls.
-    pub fn input_readiness(&self) -> Option<&Arc<Readiness>> {
+    pub fn input_readiness(&self) -> &Readiness {
+        static SILENT: LazyLock<Readiness> = LazyLock::new(Readiness::default);
         match &self.outside {
-            Outside::Real(real) => Some(real.stdin_readiness()),
-            Outside::Sim(_) => None,
+            Outside::Real(real) => real.stdin_readiness(),
+            Outside::Sim(_) => &SILENT,
         }
     }
 
@@ -286,6 +288,9 @@ fn explain(error: io::Error, verb: &str, object: impl Display) -> io::Error {
         (Some(_), Some((why, _))) => why.to_lowercase(),
         _ => text,
     };
+    let object = object.to_string();
+    let object =
+        if object.is_empty() || object.contains(char::is_control) { format!("{object:?}") } else { object };
     let too_large = error.raw_os_error() == Some(libc::EMSGSIZE);
     io::Error::new(
         if too_large { io::ErrorKind::FileTooLarge } else { error.kind() },

@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::inbox::{Inbox, Unended, Want, with_scratch};
+use super::inbox::{Inbox, Scratch, Unended, Want};
 use super::tls::{Identity, Session};
 use super::{Attempt, Interest, Readiness, Stall, explain, lock};
 
@@ -282,10 +282,9 @@ impl End {
     }
 
     pub fn receive_from<T>(&self, sink: impl FnOnce(&[u8]) -> T) -> Attempt<(T, SocketAddr)> {
-        with_scratch(|scratch| {
-            let (count, from) = self.doing("receive on", self.socket.transport.receive_from(scratch))?;
-            Ok((sink(&scratch[..count]), from))
-        })
+        let scratch = &mut Scratch::take().0;
+        let (count, from) = self.doing("receive on", self.socket.transport.receive_from(scratch))?;
+        Ok((sink(&scratch[..count]), from))
     }
 
     pub fn send_to(&self, bytes: &[u8], to: SocketAddr) -> Attempt<()> {

@@ -4,7 +4,6 @@
 //! says only "look again", so one that is late, stale or meant for a closed socket does no harm.
 
 use std::io;
-use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
 
@@ -14,30 +13,11 @@ use super::{Time, Watch, explain, lock};
 
 /// One wait of one thread, in the scheduler's own terms.
 ///
-/// The world only keeps a token and hands it back, perhaps after the wait has ended for another reason; so `stamp` should
-/// tell one wait from the next. A token that is dropped instead calls `release(thread)`, so `thread` may be a counted pointer.
+/// The world only keeps a token and hands it back, perhaps after the wait has ended for another reason.
 pub struct Token {
-    thread: usize,
-    stamp: u64,
-    release: fn(usize),
-}
-
-impl Token {
-    pub fn new(thread: usize, stamp: u64, release: fn(usize)) -> Token {
-        Token { thread, stamp, release }
-    }
-
-    /// The thread and the stamp, without calling `release`.
-    pub fn into_parts(self) -> (usize, u64) {
-        let token = ManuallyDrop::new(self);
-        (token.thread, token.stamp)
-    }
-}
-
-impl Drop for Token {
-    fn drop(&mut self) {
-        (self.release)(self.thread);
-    }
+    pub thread: usize,
+    /// Tells one wait from the next.
+    pub stamp: u32,
 }
 
 /// Why a call cannot give its result yet, or at all.

@@ -142,9 +142,9 @@ fn a_channel_fills_one_cache_line() {
 fn timeouts_that_never_fire_leave_few_timers() {
     let order = Order::Seeded { early_timeouts: false, max_switches: u64::MAX };
     let mut worker = Scheduler::workers(World::simulated(Setup::default()), order).remove(0);
-    let thread = worker.create(0);
+    let thread = worker.create(0).unwrap();
     worker.start(thread, Parent::Nobody, 0, false, false);
-    let channel = worker.open_channel(1, 0);
+    let channel = worker.open_channel(1, 0, 0).unwrap();
     // Each deadline is earlier than the last, so that none can reuse a timer.
     for ms in (3_600_000..4_600_000).rev() {
         let patience = Patience { what: &Waiting { call: "recv", cancellable: false }, ms };
@@ -154,7 +154,7 @@ fn timeouts_that_never_fire_leave_few_timers() {
         assert!(worker.next() == Ok(thread));
         assert_eq!(worker.receive(channel, inbox, patience), Step::Park);
         worker.parked();
-        assert_ne!(worker.send(channel, message, patience), Step::Park);
+        assert_ne!(worker.send(channel, message, patience).unwrap(), Step::Park);
     }
     assert!(worker.stored_timers() < 100, "{}", worker.stored_timers());
 }

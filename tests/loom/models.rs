@@ -11,6 +11,8 @@ mod world;
 mod sched {
     mod channel;
     mod lock;
+    mod near;
+    mod parcel;
     mod pool;
     mod pulse;
     mod ring;

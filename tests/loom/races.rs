@@ -2,8 +2,9 @@
 
 use loom::thread::spawn;
 
-use super::channel::{Channel, Parcel, Patience};
+use super::channel::{Channel, Patience};
 use super::lock::Access;
+use super::parcel::Parcel;
 use super::slab::Ref;
 use super::thread::{Fate, Parent, Thread};
 use super::wait::Waiting;
@@ -47,17 +48,17 @@ impl Drop for Frame {
 }
 
 fn start(worker: &mut Worker, parent: Parent) -> Ref<Thread> {
-    let thread = worker.create(0);
+    let thread = worker.create(0).unwrap();
     worker.start(thread, parent, 0, false, true).unwrap();
     assert!(worker.find_local() == Some(thread));
     thread
 }
 
-/// Workers that are all awake, each running a thread.
-fn busy_workers<const COUNT: usize>() -> [Worker; COUNT] {
+/// Workers that are all awake, each running a thread. They are boxed, since loom's stacks are small.
+fn busy_workers<const COUNT: usize>() -> [Box<Worker>; COUNT] {
     let mut workers = Scheduler::workers(World::default(), Order::Pool(COUNT)).into_iter();
     std::array::from_fn(|_| {
-        let mut worker = workers.next().unwrap();
+        let mut worker = Box::new(workers.next().unwrap());
         worker.access = Access::Shared;
         worker.current = start(&mut worker, Parent::Nobody);
         worker
@@ -72,7 +73,10 @@ fn settle(worker: &mut Worker, step: Step) -> bool {
 }
 
 /// Has `worker` do `action` on an OS thread of its own. The result gives it back.
-fn meanwhile(mut worker: Worker, action: impl FnOnce(&mut Worker) + 'static) -> impl FnOnce() -> Worker {
+fn meanwhile(
+    mut worker: Box<Worker>,
+    action: impl FnOnce(&mut Worker) + 'static,
+) -> impl FnOnce() -> Box<Worker> {
     let running = spawn(move || {
         action(&mut worker);
         worker
@@ -101,11 +105,11 @@ fn queued(channel: Ref<Channel>) -> usize {
 fn a_receiver_that_is_parking_is_woken_once_and_only_run_when_it_has_stopped() {
     explore(3, || {
         let [mut a, b] = busy_workers();
-        let (channel, inbox, message) = (a.open_channel(1, 8), Frame::empty(), Frame::holding(7));
+        let (channel, inbox, message) = (a.open_channel(1, 8, 0).unwrap(), Frame::empty(), Frame::holding(7));
         let (parcel, frames_saved) = (message.parcel(), std::rc::Rc::new(loom::cell::Cell::new(false)));
         let seen = frames_saved.clone();
         let b = meanwhile(b, move |b| {
-            assert_eq!(b.send(channel, parcel, WAIT), Step::Go);
+            assert_eq!(b.send(channel, parcel, WAIT).unwrap(), Step::Go);
             assert!(resumed(&mut [b]).is_empty() || seen.get());
         });
         let step = a.receive(channel, inbox.parcel(), WAIT);
@@ -121,11 +125,11 @@ fn a_receiver_that_is_parking_is_woken_once_and_only_run_when_it_has_stopped() {
 fn a_message_that_races_a_timeout_is_delivered_or_queued() {
     explore(3, || {
         let [mut a, b] = busy_workers();
-        let (channel, inbox, message) = (a.open_channel(1, 8), Frame::empty(), Frame::holding(7));
+        let (channel, inbox, message) = (a.open_channel(1, 8, 0).unwrap(), Frame::empty(), Frame::holding(7));
         let step = a.receive(channel, inbox.parcel(), TIMED);
         assert!(settle(&mut a, step));
         let parcel = message.parcel();
-        let b = meanwhile(b, move |b| assert_eq!(b.send(channel, parcel, WAIT), Step::Go));
+        let b = meanwhile(b, move |b| assert_eq!(b.send(channel, parcel, WAIT).unwrap(), Step::Go));
         a.fire_timers_of(0, AFTER_ANY_DEADLINE, 1);
         let mut woken = resumed(&mut [&mut a]);
         woken.extend(resumed(&mut [&mut b()]));
@@ -138,10 +142,10 @@ fn a_message_that_races_a_timeout_is_delivered_or_queued() {
 fn a_wait_that_reuses_a_timer_keeps_its_deadline() {
     explore(3, || {
         let [mut a, b] = busy_workers();
-        let (channel, inbox) = (a.open_channel(1, 8), Frame::empty());
+        let (channel, inbox) = (a.open_channel(1, 8, 0).unwrap(), Frame::empty());
         let step = a.receive(channel, inbox.parcel(), TIMED);
         settle(&mut a, step);
-        let _ = a.send(channel, Frame::holding(7).parcel(), WAIT);
+        let _ = a.send(channel, Frame::holding(7).parcel(), WAIT).unwrap();
         assert_eq!(resumed(&mut [&mut a]).len(), 1);
         let b = meanwhile(b, |b| _ = b.next_deadline());
         let step = a.receive(channel, inbox.parcel(), TIMED);
@@ -156,7 +160,7 @@ fn a_wait_that_reuses_a_timer_keeps_its_deadline() {
 fn cancellation_reaches_a_thread_that_is_opening_a_block_and_parking() {
     explore(3, || {
         let [mut a, b] = busy_workers();
-        let (channel, inbox, victim) = (a.open_channel(1, 8), Frame::empty(), a.current);
+        let (channel, inbox, victim) = (a.open_channel(1, 8, 0).unwrap(), Frame::empty(), a.current);
         let b = meanwhile(b, move |b| b.cancel_thread(victim));
         a.open_deadline(u64::MAX);
         let step = a.receive(channel, inbox.parcel(), WAIT);
@@ -170,7 +174,7 @@ fn cancellation_reaches_a_thread_that_is_opening_a_block_and_parking() {
 fn a_message_for_a_receiver_being_cancelled_goes_to_it_or_to_the_next() {
     explore(3, || {
         let [mut first, mut second, mut sender] = busy_workers();
-        let (channel, inboxes) = (first.open_channel(1, 8), [Frame::empty(), Frame::empty()]);
+        let (channel, inboxes) = (first.open_channel(1, 8, 0).unwrap(), [Frame::empty(), Frame::empty()]);
         for (worker, inbox) in [&mut first, &mut second].into_iter().zip(&inboxes) {
             let step = worker.receive(channel, inbox.parcel(), WAIT);
             assert!(settle(worker, step));
@@ -179,7 +183,7 @@ fn a_message_for_a_receiver_being_cancelled_goes_to_it_or_to_the_next() {
             worker.cancel_thread(worker.current);
             resumed(&mut [worker]);
         });
-        assert_eq!(sender.send(channel, Frame::holding(7).parcel(), WAIT), Step::Go);
+        assert_eq!(sender.send(channel, Frame::holding(7).parcel(), WAIT).unwrap(), Step::Go);
         assert_eq!(resumed(&mut [&mut first(), &mut sender]).len(), 1);
         assert_eq!(inboxes.iter().filter_map(Frame::message).collect::<Vec<_>>(), [7]);
     });
@@ -189,9 +193,9 @@ fn a_message_for_a_receiver_being_cancelled_goes_to_it_or_to_the_next() {
 fn a_sender_being_cancelled_has_sent_or_keeps_its_message() {
     explore(3, || {
         let [mut a, mut b, c] = busy_workers();
-        let (channel, inbox, message) = (a.open_channel(1, 8), Frame::empty(), Frame::holding(7));
-        let _ = a.send(channel, Frame::holding(1).parcel(), WAIT);
-        let step = a.send(channel, message.parcel(), WAIT);
+        let (channel, inbox, message) = (a.open_channel(1, 8, 0).unwrap(), Frame::empty(), Frame::holding(7));
+        let _ = a.send(channel, Frame::holding(1).parcel(), WAIT).unwrap();
+        let step = a.send(channel, message.parcel(), WAIT).unwrap();
         assert!(settle(&mut a, step));
         let victim = a.current;
         let c = meanwhile(c, move |c| c.cancel_thread(victim));
@@ -205,10 +209,10 @@ fn a_sender_being_cancelled_has_sent_or_keeps_its_message() {
 fn closing_wakes_a_sender_that_is_parking() {
     explore(3, || {
         let [mut a, b] = busy_workers();
-        let (channel, message) = (a.open_channel(1, 8), Frame::holding(7));
-        let _ = a.send(channel, Frame::holding(1).parcel(), WAIT);
+        let (channel, message) = (a.open_channel(1, 8, 0).unwrap(), Frame::holding(7));
+        let _ = a.send(channel, Frame::holding(1).parcel(), WAIT).unwrap();
         let b = meanwhile(b, move |b| assert_eq!(b.close_receiver(channel, 0, true), 1));
-        let step = a.send(channel, message.parcel(), WAIT);
+        let step = a.send(channel, message.parcel(), WAIT).unwrap();
         let parked = settle(&mut a, step);
         assert_eq!(resumed(&mut [&mut b(), &mut a]).len(), usize::from(parked));
         assert_eq!(message.message(), Some(7));
@@ -267,5 +271,16 @@ fn a_parent_and_its_child_can_end_at_once() {
         a.leave_tree();
         b();
         assert!(a.shared.has_ended());
+    });
+}
+
+/// A thief that ran only such threads would otherwise seem to compute, and hold the pool wide for good.
+#[test]
+fn a_thread_that_only_ends_counts_as_an_operation() {
+    explore(1, || {
+        let [mut a] = busy_workers();
+        a.take_operations();
+        assert!(!a.finish(a.current, Fate::Returned));
+        assert_eq!(a.take_operations(), 1);
     });
 }

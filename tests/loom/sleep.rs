@@ -49,7 +49,7 @@ fn run(scripts: impl FnOnce(&mut Worker) -> Vec<Script>) -> ([Halt; 2], usize) {
     let mut workers = Scheduler::workers(World::default(), Order::Pool(2));
     let (mut second, mut first) = (workers.pop().unwrap(), workers.pop().unwrap());
     let start = |mut script: Script| {
-        let thread = first.create(0);
+        let thread = first.create(0).unwrap();
         first.start(thread, Parent::Nobody, 0, false, false);
         script.reverse();
         (thread, script)
@@ -70,12 +70,12 @@ fn no_hand_off_is_lost_between_workers_that_rest() {
         let (inbox, message) = (Frame::empty(), Frame::holding(7));
         let (to, from) = (inbox.parcel(), message.parcel());
         let (halts, _) = run(|worker| {
-            let channel = worker.open_channel(1, 8);
+            let channel = worker.open_channel(1, 8, 0).unwrap();
             vec![
                 vec![Box::new(move |worker| worker.receive(channel, to, WAIT))],
                 vec![Box::new(move |worker| {
                     STOLEN.fetch_or(worker.index() == 1, Relaxed);
-                    worker.send(channel, from, WAIT)
+                    worker.send(channel, from, WAIT).unwrap()
                 })],
             ]
         });

@@ -79,15 +79,18 @@ impl World {
     }
 }
 
-pub struct Token(usize, u64);
+pub struct Token {
+    pub thread: usize,
+    pub stamp: u32,
+}
 
-impl Token {
-    pub fn new(thread: usize, stamp: u64, _release: fn(usize)) -> Token {
-        Token(thread, stamp)
-    }
+pub mod memory {
+    #[derive(Debug, PartialEq)]
+    pub struct Refused;
 
-    pub fn into_parts(self) -> (usize, u64) {
-        (self.0, self.1)
+    pub unsafe fn obtain(layout: std::alloc::Layout) -> Result<std::ptr::NonNull<u8>, Refused> {
+        // SAFETY: the caller promises that the layout is not empty.
+        std::ptr::NonNull::new(unsafe { std::alloc::alloc(layout) }).ok_or(Refused)
     }
 }
 

@@ -27,6 +27,12 @@ fn kola(folder: &TempDir, verb: &str, flags: &[&str], file: &Path) -> Command {
     command
 }
 
+fn limited(command: &mut Command, resource: Resource, most: u64) -> &mut Command {
+    let limit = Rlimit { current: Some(most), maximum: Some(most) };
+    // SAFETY: `setrlimit` is one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(move || Ok(setrlimit(resource, limit)?)) }
+}
+
 /// A running `kola`, which is killed when the test ends.
 struct Running {
     child: Child,
@@ -190,7 +196,13 @@ fn timers_and_sockets_go_on_while_every_worker_computes() {
 
 #[test]
 fn a_short_sleep_cuts_a_long_poll_short() {
-    with_process("sleeps", |program, _| assert_eq!(program.succeed(), ""));
+    // A sleep that failed to would last an hour. Side by side, since each run sleeps for ten seconds.
+    let folder = folder();
+    for mut program in
+        SCHEDULERS.map(|flags| Running::run(&folder, flags, "tests/world/process.kl", &["sleeps"]))
+    {
+        assert_eq!(program.succeed(), "");
+    }
 }
 
 #[test]
@@ -273,13 +285,7 @@ fn a_server_out_of_descriptors_keeps_its_connections_and_accepts_again() {
     for flags in SCHEDULERS {
         let folder = folder();
         let mut command = kola(&folder, "run", flags, &source("tests/world/process.kl"));
-        // SAFETY: `setrlimit` is one system call, which is safe between fork and exec.
-        unsafe {
-            command.pre_exec(|| {
-                Ok(setrlimit(Resource::Nofile, Rlimit { current: Some(32), maximum: Some(32) })?)
-            })
-        };
-        let mut server = Running::start(command.args(["--", "serve"]));
+        let mut server = Running::start(limited(&mut command, Resource::Nofile, 32).args(["--", "serve"]));
         let address = server.address();
         let mut crowd: Vec<_> = (0..60).map(|_| connect(&address)).collect();
         assert_eq!(ask(&mut crowd[0], "still here"), "still here");
@@ -290,6 +296,29 @@ fn a_server_out_of_descriptors_keeps_its_connections_and_accepts_again() {
         drop(crowd);
         last.get_ref().set_read_timeout(Some(PATIENCE)).unwrap();
         assert_eq!(line(&mut last), "my turn");
+    }
+}
+
+#[test]
+fn a_write_past_the_limit_on_files_is_an_error() {
+    let folder = folder();
+    let mut command = kola(&folder, "run", &[], &source("tests/world/process.kl"));
+    limited(&mut command, Resource::Fsize, 1000).args(["--", "overfill"]);
+    assert_eq!(Running::start(&mut command).succeed(), "TooLarge\n");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn memory_that_the_system_refuses_is_a_trap() {
+    for (what, flags) in
+        ["threads", "timers", "stacks", "channels", "messages"].into_iter().zip(SCHEDULERS.iter().cycle())
+    {
+        let folder = folder();
+        let mut command = kola(&folder, "run", flags, &source("tests/world/memory.kl"));
+        limited(&mut command, Resource::As, 400 << 20).args(["--", what]);
+        let (code, contained, report) = Running::start(&mut command).finish();
+        assert!(code == Some(101) && report.starts_with("trap: out of memory"), "{what}: {report}");
+        assert_eq!(contained, "Trapped\n".repeat(2), "{what}");
     }
 }
 

@@ -1,8 +1,8 @@
 //! Decides whether the pool should use one worker or all.
 //!
-//! Threads that compute get all workers, and a load that one worker can carry gets one. Threads that mostly talk may gain
-//! or lose by more, depending on who talks to whom; so now and then the governor tries the other width for a moment, and
-//! keeps it if more operations get done. Each trial that fails puts the next off for longer.
+//! Threads that compute get all workers, and a load that one worker can carry gets one. Threads that mostly talk, to each
+//! other or to sockets, may gain or lose by more; so now and then the governor tries the other width for a moment, and
+//! keeps it if enough more operations get done. Each trial that fails puts the next off for longer.
 
 use super::super::pulse::TICK;
 use crate::world::Time;
@@ -21,7 +21,7 @@ const SHORTEST_PAUSE: Time = 8 * TICK;
 const PAUSE_PER_LOSS: f64 = 100.0 * WINDOW as f64;
 
 /// All workers must be this much faster than one to be worth their processor time.
-const MARGIN: f64 = 1.25;
+const MARGIN: f64 = 1.5;
 
 /// A trial of all workers is cut short if they manage less than this share of what one did.
 const HOPELESS: f64 = 0.8;
@@ -42,12 +42,14 @@ pub struct Sample {
     pub since: Time,
     pub until: Time,
     pub idle: Time,
-    /// Switch points passed, and waits.
+    /// Switch points passed, waits, and threads ended.
     pub operations: u64,
     /// Whether threads were waiting for a worker at the end.
     pub backlog: bool,
     /// The same, leaving out one that was just handed something.
     pub queued: bool,
+    /// Threads wait for sockets, so the time may go to system calls, and the pace be set by their peers.
+    pub serving: bool,
 }
 
 impl Sample {
@@ -99,9 +101,10 @@ impl Governor {
     pub fn consider(&mut self, worker: usize, sample: Sample) -> Width {
         let (now, span, busy) = (sample.until, sample.until - sample.since, sample.busy());
         let slower_than = |each: Time| busy > TICK / 2 && busy > sample.operations * each;
+        let worth_sharing = if sample.serving { COMPUTING } else { WORTH_SHARING };
         // One slow sample after a fast one may only mean that the operating system took the core away.
-        let was_quiet = std::mem::replace(&mut self.quiet, span > sample.operations * WORTH_SHARING);
-        if self.width == Width::Narrow && slower_than(WORTH_SHARING) && was_quiet && sample.backlog {
+        let was_quiet = std::mem::replace(&mut self.quiet, span > sample.operations * worth_sharing);
+        if self.width == Width::Narrow && slower_than(worth_sharing) && was_quiet && sample.backlog {
             match self.rival.take() {
                 Some(_) => self.put_off_trial(now, 0.5),
                 None => (self.next_trial, self.pause) = (now, SHORTEST_PAUSE),
@@ -155,7 +158,9 @@ impl Governor {
             if winner == self.width {
                 (self.next_trial, self.pause) = (now + SHORTEST_PAUSE, SHORTEST_PAUSE);
             } else {
-                self.put_off_trial(now, 1.0 - rate / rival.max(f64::MIN_POSITIVE));
+                // More workers that only keep level have wasted their processor time.
+                let needed = if winner == Width::Narrow { rival * MARGIN } else { rival };
+                self.put_off_trial(now, 1.0 - rate / needed.max(f64::MIN_POSITIVE));
             }
             return winner;
         }
@@ -177,7 +182,7 @@ mod tests {
     use super::*;
 
     /// Runs two saturated workers for two seconds, and gives the number of ticks spent wide.
-    fn wide_ticks(narrow_operations: u64, wide_operations_each: u64) -> usize {
+    fn wide_ticks(narrow_operations: u64, wide_operations_each: u64, serving: bool) -> usize {
         let mut governor = Governor::new(2);
         let mut tick = |index: u64| {
             let sample = |operations| Sample {
@@ -187,6 +192,7 @@ mod tests {
                 operations,
                 backlog: true,
                 queued: true,
+                serving,
             };
             match governor.width {
                 Width::Narrow => governor.consider(0, sample(narrow_operations)),
@@ -201,16 +207,22 @@ mod tests {
 
     #[test]
     fn computing_threads_get_every_worker_at_once() {
-        assert_eq!(wide_ticks(10, 10), 2000);
+        assert_eq!(wide_ticks(10, 10, true), 2000);
     }
 
     #[test]
     fn talkers_that_slow_each_other_stay_on_one_worker() {
-        assert!(wide_ticks(100_000, 20_000) < 40);
+        assert!(wide_ticks(100_000, 20_000, false) < 40);
     }
 
     #[test]
     fn talkers_that_scale_get_every_worker() {
-        assert!(wide_ticks(100_000, 80_000) > 1950);
+        assert!(wide_ticks(100_000, 80_000, false) > 1950);
+    }
+
+    #[test]
+    fn a_server_gets_more_workers_only_if_they_answer_more() {
+        assert!(wide_ticks(600, 320, true) < 120);
+        assert!(wide_ticks(600, 550, true) > 1900);
     }
 }

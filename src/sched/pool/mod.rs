@@ -2,7 +2,7 @@
 //!
 //! A worker looks for its next thread in this order: the one that the last handed something to; those woken, oldest
 //! first; those spawned, newest first; those preempted on any worker; other workers' queues. Every tick, and every
-//! hundred switches or so, the later places get a turn.
+//! hundred switches or so, the later places and the timers get a turn.
 //!
 //! Threads that mostly talk to each other run fastest on one core, with no locks and no cache lines changing hands. So the
 //! pool is either *narrow*, with one worker awake, or *wide*, and the [governor] measures which is better.
@@ -38,8 +38,11 @@ const LONGEST_SEARCH: Time = 256_000;
 /// Threads that compute this long between operations repay waking a worker for each hand-off.
 const LONG_STEP: Time = 400;
 
-/// How many timers are fired under one hold of their lock.
+/// Timers are fired this many at a time, so that their threads are still in the cache when they run.
 const TIMER_BATCH: usize = 64;
+
+/// A tick fires more, since it may be their only turn beside threads that compute.
+const TIMERS_PER_TICK: usize = 1024;
 
 type Slot = CachePadded<AtomicPtr<Thread>>;
 
@@ -220,8 +223,9 @@ impl Worker {
 
     /// Whether threads are ready, besides one that was just handed something.
     fn has_queued(&mut self) -> bool {
+        let near = self.near.len();
         let (pool, queues) = self.parts();
-        !(queues.woken.is_empty() && queues.spawned.is_empty() && pool.is_empty())
+        !(near == 0 && queues.woken.is_empty() && queues.spawned.is_empty() && pool.is_empty())
     }
 
     pub(super) fn has_backlog(&mut self) -> bool {
@@ -248,7 +252,7 @@ impl Worker {
 
     #[inline(always)]
     fn pop_own(&mut self) -> Option<Ref<Thread>> {
-        self.swap_handoff(None).or_else(|| {
+        self.swap_handoff(None).or_else(|| self.near.pop()).or_else(|| {
             let queues = self.queues();
             queues.woken.pop().or_else(|| queues.spawned.pop())
         })
@@ -264,7 +268,7 @@ impl Worker {
         let thread = loop {
             if self.preempt.load(Relaxed) {
                 self.tick()?;
-            } else if let Some(thread) = self.preempted.take().or_else(|| self.find_local()) {
+            } else if let Some(thread) = self.preempted.take().or_else(|| self.find_due_or_local()) {
                 break thread;
             } else {
                 let idle_since = self.time();
@@ -282,6 +286,14 @@ impl Worker {
         Ok(thread)
     }
 
+    fn find_due_or_local(&mut self) -> Option<Ref<Thread>> {
+        match self.access {
+            Access::Sole => self.fire_timers(self.recent, 0, TIMER_BATCH),
+            Access::Shared => _ = self.fire_timers_of(self.index, self.recent, TIMER_BATCH),
+        }
+        self.find_local()
+    }
+
     /// Gives each queue a turn ahead of the hand-off slot.
     pub(super) fn find_local(&mut self) -> Option<Ref<Thread>> {
         self.flush_handoff();
@@ -294,7 +306,16 @@ impl Worker {
         if let Some(thread) = queues.spawned.pop() {
             queues.woken.push(thread);
         }
-        queues.woken.pop().or_else(|| self.take_preempted())
+        self.pop_woken().or_else(|| self.take_preempted())
+    }
+
+    fn pop_woken(&mut self) -> Option<Ref<Thread>> {
+        let Runnable::Pool(queues) = &self.runnable else { unreachable!("only a pool's workers come here") };
+        if self.access == Access::Shared {
+            return queues.woken.pop();
+        }
+        self.near.refill(|| queues.woken.pop());
+        self.near.pop()
     }
 
     /// A preempted thread will likely keep the worker until the next tick, so what the world has ready goes first.
@@ -303,11 +324,10 @@ impl Worker {
             return None;
         }
         self.glance_at_world();
-        let (pool, queues) = self.parts();
-        queues
-            .woken
-            .pop()
-            .or_else(|| stolen(|| pool.overflow.steal()).inspect(|_| queues.fed_overflow = true))
+        self.pop_woken().or_else(|| {
+            let (pool, queues) = self.parts();
+            stolen(|| pool.overflow.steal()).inspect(|_| queues.fed_overflow = true)
+        })
     }
 
     /// Polls without waiting, unless another worker polls or no thread has run since the last time.
@@ -323,7 +343,7 @@ impl Worker {
 
     /// Looks to the timers, the other workers and the world, and waits if they have nothing.
     fn search(&mut self, since: Time) -> Result<Option<Ref<Thread>>, Halt> {
-        self.fire_timers(since, if self.access == Access::Sole { 0 } else { TICK });
+        self.fire_timers(since, self.patience_with_others(), TIMER_BATCH);
         if self.has_backlog() {
             return Ok(None);
         }
@@ -412,7 +432,7 @@ impl Worker {
                 }
                 tokens.into_iter().for_each(|token| self.wake(token));
                 let now = self.time();
-                self.fire_timers(now, 0);
+                self.fire_timers(now, 0, TIMER_BATCH);
             }
         }
         if shared.has_ended() || shared.is_alerted() { self.tick() } else { Ok(()) }
@@ -428,11 +448,16 @@ impl Worker {
         self.streak = i64::MAX;
     }
 
-    /// Fires this worker's timers, and those of others that are `overdue` by so long.
-    fn fire_timers(&mut self, now: Time, overdue: Time) {
+    /// How long another worker's timers are left to it.
+    fn patience_with_others(&self) -> Time {
+        if self.access == Access::Sole { 0 } else { TICK }
+    }
+
+    /// Fires up to `most` of this worker's timers, and as many of each other's that are `overdue` by so long.
+    fn fire_timers(&mut self, now: Time, overdue: Time, most: usize) {
         for worker in 0..self.shared.worker_count() {
             let limit = if worker == self.index { now } else { now.saturating_sub(overdue) };
-            while self.fire_timers_of(worker, limit, TIMER_BATCH) {}
+            self.fire_timers_of(worker, limit, most);
         }
     }
 
@@ -445,12 +470,12 @@ impl Worker {
         }
         let (shared, me, now) = (self.shared.clone(), self.index, self.time());
         let pool = shared.pool.as_ref().expect("only a pool's workers tick");
-        self.fire_timers(now, if self.access == Access::Sole { 0 } else { TICK });
+        self.fire_timers(now, self.patience_with_others(), TIMERS_PER_TICK);
         self.glance_at_world();
         shared.world.output.flush();
 
         let (backlog, queued) = (self.has_backlog(), self.has_queued());
-        let operations = (i64::MAX - std::mem::replace(&mut self.streak, i64::MAX)) as u64;
+        let operations = self.take_operations();
         self.flush_handoff();
         let (preempted, access) = (self.preempted.take(), self.access);
         let queues = self.queues();
@@ -467,6 +492,7 @@ impl Worker {
             operations,
             backlog,
             queued,
+            serving: shared.world.is_awaited(),
             ..std::mem::replace(&mut queues.sample, fresh)
         };
         queues.long_steps = sample.busy() > operations * LONG_STEP;
@@ -482,8 +508,16 @@ impl Worker {
         Ok(())
     }
 
+    /// A pool has no streaks, so it lets the count run down from the top.
+    pub(super) fn take_operations(&mut self) -> u64 {
+        (i64::MAX - std::mem::replace(&mut self.streak, i64::MAX)) as u64
+    }
+
     fn obey_width(&mut self, pool: &Pool) -> Result<(), Halt> {
         self.access = pool.roster.access();
+        if let (Access::Shared, Runnable::Pool(queues)) = (self.access, &self.runnable) {
+            self.near.close().for_each(|thread| queues.woken.push(thread));
+        }
         if self.access == Access::Shared && pool.roster.is_narrow() {
             self.stop_searching();
             let (me, shared) = (self.index, self.shared.clone());

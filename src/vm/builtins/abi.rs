@@ -49,6 +49,7 @@ pub enum Flow<T> {
 /// The [`BuiltinFn`] for a typed function.
 macro_rules! builtin {
     ($function:path) => {{
+        #[inline(never)]
         unsafe extern "C" fn call(cx: &mut $crate::vm::Cx, words: *mut u64) -> $crate::vm::builtins::Status {
             // SAFETY: the caller passes the words of the `extern fn` that this is bound to.
             unsafe { $crate::vm::builtins::Handler::call($function, cx, words) }

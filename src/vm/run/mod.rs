@@ -24,7 +24,7 @@ use super::heap::HeapLimit;
 use super::{Executable, Vm};
 use crate::bytecode::ir::Root;
 use crate::sched::{Alert, Order, Scheduler, Worker};
-use crate::world::{Guide, Interrupt, Setup, World};
+use crate::world::{Guide, Interrupt, Setup, World, memory};
 
 /// Native code runs on its worker's stack.
 const WORKER_STACK_BYTES: usize = 4 << 20;
@@ -182,14 +182,18 @@ fn watch_signals(scheduler: &Arc<Scheduler>, settings: &Settings) -> io::Result<
 
 fn work_on_all(vms: &mut [Vm], root: Root) -> io::Result<()> {
     let (first, others) = vms.split_first_mut().expect("there is at least one worker");
-    let main = task::start_main(first, root);
+    let main = task::start_main(first, root).map_err(|_| io::ErrorKind::OutOfMemory)?;
+    let work = |vm: &mut Vm| {
+        let interrupt = vm.interrupt();
+        memory::with_alarm(move || interrupt.raise(), || work::work(vm, main));
+    };
     thread::scope(|scope| {
         for vm in others {
             let builder = thread::Builder::new().name("kola-worker".into()).stack_size(WORKER_STACK_BYTES);
-            let started = builder.spawn_scoped(scope, move || work::work(vm, main));
+            let started = builder.spawn_scoped(scope, move || work(vm));
             started.inspect_err(|_| first.run.sched.scheduler().end())?;
         }
-        work::work(first, main);
+        work(first);
         Ok(())
     })
 }
@@ -201,10 +205,13 @@ fn conclude(vms: &mut [Vm], run: &Run) -> Outcome {
         open_channels += vm.run.sched.counts.open_channels;
         samples.extend(vm.run.samples.take_stacks());
     }
-    let sched = &mut vms[0].run.sched;
     let Verdict { exit_code, failure, guide } = std::mem::take(&mut *run.verdict());
-    let stranded = if open_channels == 0 { 0 } else { sched.clear_channels() };
-    let world = sched.world();
+    let mut stranded = 0;
+    if open_channels != 0 && !(failure.is_some() && run.owns_process) {
+        stranded = vms[0].release_stranded();
+        vms[0].run.sched.clear_channels();
+    }
+    let world = vms[0].run.sched.world();
     world.output.flush();
     let (ending, output) = failure.unwrap_or_else(|| {
         (

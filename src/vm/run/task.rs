@@ -11,8 +11,9 @@ use super::inherit::{Inherited, Kept, Own};
 use super::report::Contained;
 use crate::bytecode::ir::{FuncId, Root};
 use crate::bytecode::isa::{EXIT_PC, Pc};
-use crate::sched::{Block, Fate, Parcel, Parent, Ref, Thread};
-use crate::vm::{Cx, Fiber};
+use crate::sched::{Block, Fate, Parcel, Parent, Ref, Stranded, Thread};
+use crate::vm::{Cx, Fiber, Trap};
+use crate::world::memory::Refused;
 
 /// An entry that wants more than this gets a segment of its own, which is freed when it returns.
 const LARGEST_FIRST_SEGMENT: usize = 4096;
@@ -88,9 +89,9 @@ impl Task {
 }
 
 /// Starts the first thread, and gives its scope.
-pub(super) fn start_main(cx: &mut Cx, root: Root) -> Block {
+pub(super) fn start_main(cx: &mut Cx, root: Root) -> Result<Block, Refused> {
     let bytes = Fiber::bytes_for(cx.program(), &[root.start]) + LARGEST_FIRST_SEGMENT / 2;
-    let thread = cx.run.sched.create(size_of::<Task>() + bytes);
+    let thread = cx.run.sched.create(size_of::<Task>() + bytes)?;
     let task = Task {
         inherited: None,
         own: None,
@@ -111,7 +112,7 @@ pub(super) fn start_main(cx: &mut Cx, root: Root) -> Block {
         );
     }
     cx.run.sched.start(thread, Parent::Nobody, 0, false, false);
-    thread.node().block()
+    Ok(thread.node().block())
 }
 
 impl Cx {
@@ -122,19 +123,19 @@ impl Cx {
         unsafe { Task::of(self.run.sched.current()) }
     }
 
-    /// Starts a thread, unless its nursery has been stopped. One that is not joinable may be gone at once.
+    /// Starts a thread. One that is not joinable may be gone at once.
     ///
     /// # Safety
     /// The runner, the entry, the context and the sizes agree on their types.
     #[inline(always)]
-    pub unsafe fn launch(&mut self, launch: Launch) -> Option<Ref<Thread>> {
+    pub unsafe fn launch(&mut self, launch: Launch) -> Result<Ref<Thread>, Trap> {
         let Launch { runner, entry, context, .. } = launch;
         let both = Fiber::bytes_for(self.program(), &[runner, entry]);
         let fiber_bytes =
             if both <= LARGEST_FIRST_SEGMENT { both } else { Fiber::bytes_for(self.program(), &[runner]) };
         let parcel_bytes =
             size_of::<u64>() + launch.context_bytes.max(launch.result_bytes).next_multiple_of(8);
-        let thread = self.run.sched.create(size_of::<Task>() + fiber_bytes + parcel_bytes);
+        let thread = self.run.sched.create(size_of::<Task>() + fiber_bytes + parcel_bytes)?;
         let inherited = self.task().inherited.clone();
         let task =
             Task { inherited, own: None, spawned_at: self.pc, entry, runner, parcel: fiber_bytes as u32 };
@@ -152,13 +153,13 @@ impl Cx {
             // SAFETY: it never ran. The current thread still shares what it inherited, so no value is lost.
             unsafe { Task::of(thread).inherited = None };
             self.run.sched.recycle(thread);
-            return None;
+            return Err(Trap::new("started a thread in the nursery of a thread that was stopped"));
         };
         context.set(Parcel::EMPTY);
         if self.run.sched.is_observed() {
             self.trace_spawn(id, entry);
         }
-        Some(thread)
+        Ok(thread)
     }
 
     #[cold]
@@ -247,6 +248,25 @@ impl Cx {
         if !self.run.chores.is_empty() {
             self.do_chores();
         }
+    }
+
+    /// Frees the messages left in channels once every thread has ended. Gives the number that no trap accounts for.
+    pub(super) fn release_stranded(&mut self) -> usize {
+        // Freeing one queue loses the receivers in it, which accounts for their channels too.
+        while self.release_queues(|stranded| stranded.lost_an_end) > 0 {}
+        self.release_queues(|_| true)
+    }
+
+    fn release_queues(&mut self, chosen: impl Fn(&Stranded) -> bool) -> usize {
+        let mut channels = self.run.sched.stranded_channels();
+        channels.retain(|stranded| stranded.tag != 0 && chosen(stranded));
+        for &Stranded { channel, tag, .. } in &channels {
+            // The chore closes this receiver last of all, so the channel outlives those in its queue.
+            self.run.sched.add_receiver(channel);
+            self.run.chores.push(Chore::Call(FuncId::from_u32(tag - 1), channel.address() as u64));
+        }
+        self.do_chores();
+        channels.iter().map(|stranded| stranded.messages as usize).sum()
     }
 
     fn do_chores(&mut self) {

@@ -10,7 +10,7 @@ use super::{Ending, Sample, Task};
 use crate::bytecode::ir::FuncId;
 use crate::sched::{Alert, Block, Halt, Ref, TICK, Thread};
 use crate::vm::{Cx, Stop, Tier, Trap};
-use crate::world::{Interrupt, Stream};
+use crate::world::{Interrupt, Stream, memory};
 
 /// How many of a stack's innermost frames a profile keeps.
 const PROFILED_FRAMES: usize = 64;
@@ -68,6 +68,9 @@ fn stopped_otherwise(cx: &mut Cx, thread: Ref<Thread>, stop: Stop) {
         Stop::Parked => cx.run.sched.parked(),
         Stop::Returned => cx.end_returned(thread),
         Stop::Yielded => cx.run.sched.yielded(),
+        Stop::Interrupted if memory::was_rescued() => {
+            trapped(cx, thread, Trap::new("out of memory: the system has no more to give"));
+        }
         Stop::Interrupted => {
             if !cx.run.watchful {
                 cx.run.sched.calm_if_alone();
@@ -137,6 +140,9 @@ fn trapped(cx: &mut Cx, thread: Ref<Thread>, trap: Trap) {
         }
     }
     cx.end_stopped(thread);
+    // If reporting this trap took the reserve, that is no fault of the next thread's.
+    memory::was_rescued();
+    memory::restore_reserve();
 }
 
 /// Ends the run. Unless the process ends with it, the workers go on to release what the threads hold.

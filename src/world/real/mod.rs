@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use rustix::process::{Resource, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use slab::Slab;
 
 pub use child::Finished;
@@ -22,6 +22,9 @@ pub use disk::{Files, is_special};
 pub use pool::Lane;
 
 use super::{Awaited, Interest, Readiness, Time, Token, lock};
+
+/// The hard limit on descriptors is usually infinite there, and no soft one may be.
+const MACOS_OPEN_MAX: u64 = 10_240;
 
 pub struct Real {
     reactor: Arc<Reactor>,
@@ -54,9 +57,11 @@ impl Reactor {
 impl Real {
     pub fn new() -> io::Result<Real> {
         // The soft limit is low only for the sake of programs that use `select`.
-        let mut limit = getrlimit(Resource::Nofile);
-        limit.current = limit.maximum;
-        let _keep_the_old_limit = setrlimit(Resource::Nofile, limit);
+        let limit = getrlimit(Resource::Nofile);
+        let raise = |current| setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+        if raise(limit.maximum).is_err() {
+            let _keep_the_old_limit = raise(limit.current.max(Some(MACOS_OPEN_MAX)));
+        }
         let events = events::Events::new()?;
         let reactor =
             Reactor { start: Instant::now(), events, sockets: Mutex::default(), finished: Mutex::default() };

@@ -29,7 +29,7 @@ enum Fetch {
 const FETCH: usize = 16 * 1024;
 
 impl Real {
-    pub fn stdin_readiness(&self) -> &Arc<Readiness> {
+    pub fn stdin_readiness(&self) -> &Readiness {
         &self.stdin.readiness
     }
 
@@ -65,7 +65,9 @@ impl Real {
 }
 
 fn is_readable(timeout: Option<&Timespec>) -> bool {
-    poll(&mut [PollFd::from_borrowed_fd(rustix::stdio::stdin(), PollFlags::IN)], timeout) == Ok(1)
+    let mut input = [PollFd::from_borrowed_fd(rustix::stdio::stdin(), PollFlags::IN)];
+    // macOS cannot poll some devices, and says so with this event.
+    poll(&mut input, timeout) == Ok(1) && !input[0].revents().contains(PollFlags::NVAL)
 }
 
 fn read(buffer: &mut [u8]) -> io::Result<usize> {

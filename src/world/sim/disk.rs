@@ -159,6 +159,10 @@ fn names(path: &str) -> Result<Vec<&str>, Errno> {
     Ok(names)
 }
 
+fn names_a_folder(path: &str) -> bool {
+    path.ends_with('/') || path.ends_with("/.")
+}
+
 impl Files {
     fn tree<T>(&self, work: impl FnOnce(&mut Tree) -> T) -> T {
         let mut disks = lock(&self.sim.disks);
@@ -170,8 +174,19 @@ impl Files {
 
     fn at<T>(&self, path: &str, work: impl FnOnce(&mut Tree, &[&str]) -> Result<T, Errno>) -> io::Result<T> {
         self.sim.fault()?;
+        Ok(self.walk(path, work)?)
+    }
+
+    fn walk<T>(
+        &self,
+        path: &str,
+        work: impl FnOnce(&mut Tree, &[&str]) -> Result<T, Errno>,
+    ) -> Result<T, Errno> {
         let names = names(path)?;
-        Ok(self.tree(|tree| work(tree, &names))?)
+        self.tree(|tree| match tree.node(&names) {
+            Ok(Node::File(_)) if names_a_folder(path) => Err(Errno::NOTDIR),
+            _ => work(tree, &names),
+        })
     }
 }
 
@@ -181,6 +196,9 @@ impl Disk for Files {
             let crashes = tree.crashes;
             let (folder, name) = tree.entry(names)?;
             if mode != Mode::Read && !folder.contains_key(name) {
+                if names_a_folder(path) {
+                    return Err(Errno::ISDIR);
+                }
                 folder.insert(name.into(), Node::File(Arc::default()));
             }
             let Node::File(contents) = folder.get(name).ok_or(Errno::NOENT)? else {
@@ -216,7 +234,7 @@ impl Disk for Files {
     }
 
     fn exists(&self, path: &str) -> bool {
-        names(path).is_ok_and(|names| self.tree(|tree| tree.node(&names).is_ok()))
+        self.walk(path, |tree, names| tree.node(names).map(drop)).is_ok()
     }
 
     fn is_symlink(&self, _: &str) -> bool {
@@ -293,11 +311,10 @@ impl Open {
 impl Handle for Open {
     fn set_len(&mut self, len: u64) -> io::Result<()> {
         self.check()?;
-        match self.mode {
-            Mode::Read => return Err(Errno::INVAL.into()),
-            _ if len > LARGEST_FILE => return Err(Errno::NOSPC.into()),
-            _ => lock(&self.contents).set_len(len as usize),
+        if len > LARGEST_FILE {
+            return Err(Errno::NOSPC.into());
         }
+        lock(&self.contents).set_len(len as usize);
         trace(format_args!("truncate {} to {len} bytes", self.path));
         Ok(())
     }
@@ -340,10 +357,8 @@ impl Write for Open {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.check()?;
         let mut contents = lock(&self.contents);
-        match self.mode {
-            Mode::Read => return Err(Errno::BADF.into()),
-            Mode::Append => self.position = contents.bytes.len() as u64,
-            Mode::Create => {}
+        if self.mode == Mode::Append {
+            self.position = contents.bytes.len() as u64;
         }
         if self.position.saturating_add(bytes.len() as u64) > LARGEST_FILE {
             return Err(Errno::NOSPC.into());

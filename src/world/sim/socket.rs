@@ -39,6 +39,10 @@ impl Sim {
         place: &Place,
     ) -> io::Result<Box<dyn Transport>> {
         self.fault()?;
+        if let Place::Unix(path) = place {
+            // It refuses what the real world would.
+            socket2::SockAddr::unix(path)?;
+        }
         let is_file = matches!(place, Place::Unix(path) if self.disk(host).exists(path));
         self.with_network(|network| {
             if kind == Kind::Stream {

@@ -69,6 +69,11 @@ fn log_tag(cx: &mut Cx, key: &str, value: &str) {
     let (mut prefix, mut escaped) = (String::from(" "), String::new());
     push_escaped(&mut prefix, key);
     prefix.push('=');
-    push_escaped(&mut escaped, value);
+    // As it stands, such a value would read as more tags, or hide those after it.
+    if value.starts_with('"') || (value.contains('=') && value.contains(' ')) {
+        push_escaped(&mut escaped, &format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"")));
+    } else {
+        push_escaped(&mut escaped, value);
+    }
     own_inheritance(cx).set_tag(prefix, escaped);
 }

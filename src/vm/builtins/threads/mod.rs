@@ -3,6 +3,7 @@
 mod channels;
 mod inherited;
 mod scopes;
+mod shortcut;
 mod spawning;
 
 use super::{Builtin, Flow, Results, Status, Word};

@@ -2,8 +2,8 @@
 
 use super::channels::SEND;
 use crate::sched::{Block, Channel, Parcel, Ref, Scope, Step, Waiting};
-use crate::vm::Cx;
 use crate::vm::builtins::Builtin;
+use crate::vm::{Cx, Trap};
 
 pub const TABLE: &[Builtin] = builtins![
     scope_within,
@@ -70,12 +70,13 @@ fn nursery_fail(
     whole: &Handle,
     message: &str,
     real: bool,
-) {
+) -> Result<(), Trap> {
     if let Some(block) = whole.block() {
         let message = real.then(|| message.to_owned());
-        let _never_full = cx.run.sched.send(failures, error, SEND);
+        let _never_full = cx.run.sched.send(failures, error, SEND)?;
         cx.run.sched.cancel_block(block, message.as_deref());
     }
+    Ok(())
 }
 
 fn nursery_cancel(cx: &mut Cx, children: &Handle) {

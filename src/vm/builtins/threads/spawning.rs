@@ -42,7 +42,7 @@ fn thread_spawn(
     result_bytes: usize,
     host: u32,
     isolated: bool,
-) -> Step {
+) -> Result<Step, Trap> {
     let parent = Parent::Here;
     let launch = Launch {
         runner,
@@ -56,8 +56,8 @@ fn thread_spawn(
         joinable: true,
     };
     // SAFETY: `std` takes them all from one instance.
-    *slot = unsafe { cx.launch(launch) };
-    cx.run.sched.step()
+    *slot = unsafe { cx.launch(launch) }?.into();
+    Ok(cx.run.sched.step())
 }
 
 /// Runs an isolated thread in place of the current one, which waits for its end.
@@ -69,7 +69,7 @@ fn thread_contain(
     context: Parcel,
     context_bytes: usize,
     result_bytes: usize,
-) -> Step {
+) -> Result<Step, Trap> {
     let (parent, host) = (Parent::Caller, cx.run.sched.current().host());
     let launch = Launch {
         runner,
@@ -83,8 +83,8 @@ fn thread_contain(
         joinable: true,
     };
     // SAFETY: `std` takes them all from one instance.
-    *slot = unsafe { cx.launch(launch) };
-    Step::Park
+    *slot = unsafe { cx.launch(launch) }?.into();
+    Ok(Step::Park)
 }
 
 /// Starts a thread in a nursery, or else a daemon.
@@ -99,7 +99,7 @@ fn thread_start(
     context_bytes: usize,
     host: u32,
     isolated: bool,
-) -> Flow<()> {
+) -> Result<Step, Trap> {
     let parent = nursery.block().map_or(Parent::Nobody, Parent::Block);
     let launch = Launch {
         runner,
@@ -113,10 +113,8 @@ fn thread_start(
         joinable: false,
     };
     // SAFETY: `std` takes them all from one instance.
-    match unsafe { cx.launch(launch) } {
-        Some(_) => flow(cx.run.sched.step(), ()),
-        None => Flow::Trap(Trap::new("started a thread in the nursery of a thread that was stopped")),
-    }
+    unsafe { cx.launch(launch) }?;
+    Ok(cx.run.sched.step())
 }
 
 #[inline(always)]
@@ -163,12 +161,17 @@ fn thread_set_name(cx: &mut Cx, name: &str) {
     cx.task().own.get_or_insert_default().name = Some(name.to_owned());
 }
 
-/// Tells an isolated thread that was stopped of the trap, if it came from its own family.
-fn thread_trap(cx: &mut Cx, message: &mut Buffer, place: &mut Buffer) -> Result<bool, Trap> {
-    let Some(trap) = cx.run.contained.take() else { return Ok(false) };
-    message.extend(&mut cx.heap, trap.message.as_bytes())?;
-    place.extend(&mut cx.heap, trap.place.as_bytes())?;
-    Ok(true)
+/// Tells an isolated thread why it was stopped, and whether that was a trap in its own family.
+fn thread_trap(cx: &mut Cx, message: &mut Buffer, place: &mut Buffer) -> bool {
+    let trap = cx.run.contained.take();
+    let (why, at) =
+        trap.as_ref().map_or(("stopped by a crash, or by a trap in another thread", ""), |trap| {
+            (&trap.message, &trap.place)
+        });
+    // Its joiner needs a result even if there is no memory for the words.
+    let _left_empty =
+        (message.extend(&mut cx.heap, why.as_bytes()), place.extend(&mut cx.heap, at.as_bytes()));
+    trap.is_some()
 }
 
 fn thread_workers(cx: &mut Cx) -> usize {

@@ -162,7 +162,8 @@ fn socket_write(cx: &mut Cx, end: &End, bytes: &[u8], wait: &mut Wait) -> Flow<R
             }
         }
     });
-    if whole && (1..bytes.len()).contains(&wait.progress) && !matches!(flow, Flow::Park(_)) {
+    if whole && !wait.resumable && (1..bytes.len()).contains(&wait.progress) && !matches!(flow, Flow::Park(_))
+    {
         end.cut_off();
     }
     flow

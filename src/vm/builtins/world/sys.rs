@@ -10,6 +10,7 @@ use crate::world::{Host, Object, Sim, Stream, World, after_ms};
 
 pub const TABLE: &[Builtin] = builtins![
     clock_now,
+    clock_recent,
     clock_unix_ms,
     rand_fill,
     env_arg,
@@ -43,6 +44,12 @@ impl Word for Host {
 
 fn clock_now(cx: &mut Cx) -> u64 {
     cx.run.sched.world().now()
+}
+
+/// The monotonic time, perhaps a tick old. It costs no reading of the clock.
+fn clock_recent(cx: &mut Cx) -> u64 {
+    cx.run.sched.touch(Object::Clock, false);
+    cx.run.sched.recent_time()
 }
 
 fn clock_unix_ms(cx: &mut Cx) -> u64 {
@@ -89,8 +96,9 @@ fn output_flush(cx: &mut Cx) {
 
 fn input_read(cx: &mut Cx, what: u8, size: usize, out: &mut Buffer, wait: &mut Wait) -> Flow<Reply> {
     let what = want(cx, what, size);
-    let readiness = cx.run.sched.world().input_readiness().cloned().unwrap_or_default();
-    patiently(cx, wait, call!("a read of standard input", input_read), &*readiness, |world, heap, _| {
+    // SAFETY: it lies in the world, which outlives the worker and is only ever shared.
+    let readiness = unsafe { &*std::ptr::from_ref(cx.run.sched.world().input_readiness()) };
+    patiently(cx, wait, call!("a read of standard input", input_read), readiness, |world, heap, _| {
         appended(world.read_input(what, |bytes| append(out, heap, bytes)))
     })
 }

@@ -34,6 +34,10 @@ pub struct Wait {
     /// The address of a kept `Pending`.
     job: usize,
     pub cancellable: bool,
+    /// The deadline only guards against a stalled peer, so it may be off by a tick.
+    rough: bool,
+    /// The caller goes on from `progress` if a write is cut short.
+    pub resumable: bool,
 }
 
 /// A built-in that may park: what a report calls its wait, and the built-in itself, to run again afterwards.
@@ -176,8 +180,9 @@ pub fn patiently(
         };
         match wait.deadline {
             0 => {
+                let now = || if wait.rough { cx.run.sched.recent_time() } else { world.time() };
                 wait.deadline =
-                    if wait.ms == u64::MAX { NEVER } else { after_ms(world.time(), wait.ms).min(NEVER - 1) }
+                    if wait.ms == u64::MAX { NEVER } else { after_ms(now(), wait.ms).min(NEVER - 1) };
             }
             NEVER => {}
             deadline if world.time() >= deadline => break Err(Stall::Until(deadline).into()),

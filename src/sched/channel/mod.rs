@@ -4,75 +4,20 @@
 //! senders while it is full. Whoever ends a wait also completes the waiter's operation, so a woken thread has nothing to
 //! retry, and one that timed out or was cancelled has moved no message.
 
-use std::ptr;
+mod shortcuts;
+
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::lock::{Access, Guard, Lock};
-use super::ring::{Ring, Word, copy_words};
+use super::parcel::Parcel;
+use super::ring::{Ring, Word};
 use super::slab::Ref;
 use super::thread::Thread;
 use super::wait::{Source, Waiting};
 use super::worker::{Reason, Step, Worker, event};
-use crate::world::{NEVER, Object, Watch, Watched};
-
-/// A place in a thread's frame for one message: a word of state, and the message after it. The state says who owns the
-/// message at every moment, so a thread may be unwound wherever it stands.
-#[derive(Clone, Copy)]
-pub struct Parcel(*mut u64);
-
-// SAFETY: only the parcel's thread, or whoever claimed its wait, uses the pointer.
-unsafe impl Send for Parcel {}
-
-impl Default for Parcel {
-    fn default() -> Parcel {
-        Parcel(ptr::null_mut())
-    }
-}
-
-impl Parcel {
-    /// The message was sent, or none has arrived.
-    pub const EMPTY: u64 = 0;
-    /// The message has arrived, or is still unsent.
-    pub const FULL: u64 = 1;
-    /// No message will come.
-    pub const ENDED: u64 = 2;
-    /// The message is unsent, since nobody would receive it.
-    pub const REFUSED: u64 = 3;
-    /// No message will come, and a sender was lost to a trap.
-    pub const BROKEN: u64 = 4;
-
-    /// # Safety
-    /// `state` is followed by room for a message of the channel that the parcel is used with, rounded up to whole words,
-    /// and stays in place until the operation is over.
-    #[inline(always)]
-    pub unsafe fn at(state: *mut u64) -> Parcel {
-        Parcel(state)
-    }
-
-    #[inline(always)]
-    pub fn set(self, state: u64) {
-        // SAFETY: promised to `at`.
-        unsafe { self.0.write(state) }
-    }
-
-    /// # Safety
-    /// `message` has `words` words, for which the parcel has room.
-    #[inline(always)]
-    pub unsafe fn fill(self, message: *const Word, words: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { copy_words(message, self.message(), words) };
-        self.set(Parcel::FULL);
-    }
-
-    pub fn address(self) -> u64 {
-        self.0 as u64
-    }
-
-    #[inline(always)]
-    pub fn message(self) -> *mut Word {
-        self.0.wrapping_add(1).cast()
-    }
-}
+use crate::world::memory::Refused;
+use crate::world::{NEVER, Object, Time, Watch, Watched};
 
 /// How long an operation may wait.
 #[derive(Clone, Copy)]
@@ -95,7 +40,19 @@ enum Use {
 
 /// It fills one cache line exactly, so that unrelated channels never share one.
 #[derive(Default)]
-pub struct Channel(Lock<State>);
+pub struct Channel(Lock<State, AtomicU32>);
+
+type Locked<'a> = Guard<'a, State, AtomicU32>;
+
+/// A channel whose messages nobody can take, since its receivers are themselves in such channels.
+pub struct Stranded {
+    pub channel: Ref<Channel>,
+    /// As given to [`Worker::open_channel`].
+    pub tag: u32,
+    pub messages: u32,
+    /// A thread was stopped while it held an end, and might otherwise have emptied it.
+    pub lost_an_end: bool,
+}
 
 #[derive(Default)]
 struct State {
@@ -109,15 +66,17 @@ struct State {
     capacity: u32,
     senders: u32,
     receivers: u32,
-    /// The low bits of the channel's id, and `LOST_SENDER`.
+    /// The low bits of the channel's id, `LOST_SENDER` and `LOST_RECEIVER`.
     label: u32,
 }
 
 const LOST_SENDER: u32 = 1 << 31;
+const LOST_RECEIVER: u32 = 1 << 30;
+const ID: u32 = LOST_RECEIVER - 1;
 
 impl State {
     fn id(&self) -> u64 {
-        (self.label & !LOST_SENDER).into()
+        (self.label & ID).into()
     }
 
     fn is_broken(&self) -> bool {
@@ -219,23 +178,24 @@ impl Watched for Ref<Channel> {
 }
 
 impl Worker {
-    /// Makes a channel with one sender and one receiver, for messages of `bytes` bytes.
+    /// Makes a channel with one sender and one receiver, for messages of `bytes` bytes. The `tag` is the caller's own.
     #[inline(always)]
-    pub fn open_channel(&mut self, capacity: usize, bytes: usize) -> Ref<Channel> {
-        let channel = self.spare_channels.take(&self.shared.channels);
+    pub fn open_channel(&mut self, capacity: usize, bytes: usize, tag: u32) -> Result<Ref<Channel>, Refused> {
+        let channel = self.spare_channels.try_take(&self.shared.channels)?;
+        channel.0.tag.store(tag, Relaxed);
         let mut state = channel.0.lock(self.access);
         state.capacity = u32::try_from(capacity).unwrap_or(u32::MAX);
         state.ring = Ring::new(bytes.div_ceil(size_of::<Word>()) as u32, state.capacity);
         (state.senders, state.receivers) = (1, 1);
-        state.label = self.new_channel_id() as u32 & !LOST_SENDER;
+        state.label = self.new_channel_id() as u32 & ID;
         self.counts.open_channels += 1;
         self.growth += size_of::<Channel>() as isize;
         drop(state);
-        channel
+        Ok(channel)
     }
 
     #[inline(always)]
-    fn lock_channel<'a>(&self, channel: &'a Channel, usage: Use) -> Guard<'a, State> {
+    fn lock_channel<'a>(&self, channel: &'a Channel, usage: Use) -> Locked<'a> {
         let state = channel.0.lock(self.access);
         if self.observed {
             self.touch_channel(&state, usage);
@@ -267,63 +227,46 @@ impl Worker {
         }
     }
 
-    /// Sends the message in `parcel`, which is left `EMPTY`, `REFUSED`, or `FULL` if the wait was cut short.
+    /// Sends the message in `parcel`, which is left `EMPTY`, `REFUSED`, or `FULL` if the wait was cut short or the queue
+    /// could not grow.
     #[inline(always)]
-    pub fn send(&mut self, channel: Ref<Channel>, parcel: Parcel, patience: Patience) -> Step {
+    pub fn send(
+        &mut self,
+        channel: Ref<Channel>,
+        parcel: Parcel,
+        patience: Patience,
+    ) -> Result<Step, Refused> {
         if patience.what.cancellable && self.is_cancelled() {
-            return self.vain_step();
+            return Ok(self.vain_step());
         }
-        // The commonest case calls nothing, and so saves no registers.
-        if self.is_unhindered() {
-            let mut state = channel.0.lock(Access::Sole);
-            if state.waiters.is_none()
-                && state.ring.has_room()
-                && !state.is_refusing()
-                && state.watches.is_none()
-            {
-                state.enqueue(parcel);
-                return self.step();
-            }
-        }
-        self.send_otherwise(channel, parcel, patience)
-    }
-
-    #[inline(never)]
-    fn send_otherwise(&mut self, channel: Ref<Channel>, parcel: Parcel, patience: Patience) -> Step {
         let mut state = self.lock_channel(&channel, if patience.ms == 0 { Use::Examine } else { Use::Send });
-        if state.is_refusing() {
-            parcel.set(Parcel::REFUSED);
-            drop(state);
-            return self.step();
-        }
         if state.ring.len() == 0
             && let Some(receiver) = state.claim_waiter(self.access)
         {
-            let theirs = receiver.wait.parcel.get();
-            // SAFETY: both parcels suit the channel, and the claim makes theirs ours to fill.
-            unsafe { state.ring.copy(parcel.message(), theirs.message()) };
-            theirs.set(Parcel::FULL);
-            parcel.set(Parcel::EMPTY);
             self.trace("send", self.current, state.id());
             self.trace("recv", receiver, state.id());
+            return Ok(self.hand_over(state, parcel, receiver));
+        }
+        if state.is_refusing() {
+            parcel.set(Parcel::REFUSED);
             drop(state);
-            self.make_ready(receiver, Reason::Handoff);
-            return self.step();
+            return Ok(self.step());
         }
         if !state.ring.has_room() {
-            if state.ring.len() == state.capacity {
-                return self.wait_on(channel, state, parcel, patience);
-            }
             let capacity = state.capacity;
-            self.growth += state.ring.grow(capacity) as isize;
+            if state.ring.len() == capacity {
+                return Ok(self.wait_for_room(channel, state, parcel, patience));
+            }
+            self.growth += state.ring.grow(capacity)? as isize;
         }
+        let must_tell = state.watches.is_some() && state.ring.len() == 0;
         state.enqueue(parcel);
         self.trace("send", self.current, state.id());
-        if state.watches.is_some() && state.ring.len() == 1 {
+        if must_tell {
             self.raise_watches(&state);
         }
         drop(state);
-        self.step()
+        Ok(self.step())
     }
 
     /// Receives into `parcel`, which is left `FULL`, `ENDED`, `BROKEN`, or `EMPTY` if the wait was cut short.
@@ -332,18 +275,6 @@ impl Worker {
         if patience.what.cancellable && self.is_cancelled() {
             return self.vain_step();
         }
-        if self.is_unhindered() {
-            let mut state = channel.0.lock(Access::Sole);
-            if state.ring.len() > 0 && state.waiters.is_none() {
-                state.dequeue(parcel);
-                return self.step();
-            }
-        }
-        self.receive_otherwise(channel, parcel, patience)
-    }
-
-    #[inline(never)]
-    fn receive_otherwise(&mut self, channel: Ref<Channel>, parcel: Parcel, patience: Patience) -> Step {
         let mut state =
             self.lock_channel(&channel, if patience.ms == 0 { Use::Examine } else { Use::Receive });
         if state.ring.len() == 0 {
@@ -356,34 +287,95 @@ impl Worker {
         }
         state.dequeue(parcel);
         self.trace("recv", self.current, state.id());
-        if let Some(sender) = state.claim_waiter(self.access) {
-            state.enqueue(sender.wait.parcel.get());
-            self.trace("send", sender, state.id());
+        let Some(sender) = state.claim_waiter(self.access) else {
             drop(state);
-            self.make_ready(sender, Reason::Handoff);
+            return self.step();
+        };
+        self.trace("send", sender, state.id());
+        self.admit(state, sender)
+    }
+
+    /// Gives a message to a receiver whose wait has been claimed.
+    #[inline(always)]
+    fn hand_over(&mut self, state: Locked<'_>, parcel: Parcel, receiver: Ref<Thread>) -> Step {
+        let theirs = receiver.wait.parcel.get();
+        // SAFETY: both parcels suit the channel, and the claim makes theirs ours to fill.
+        unsafe { state.ring.copy(parcel.message(), theirs.message()) };
+        theirs.set(Parcel::FULL);
+        parcel.set(Parcel::EMPTY);
+        // If each thread that is ready could add a message first, the receiver takes them all in one turn.
+        let gathers = state.senders > 1 && (1..=state.capacity).contains(&self.near.len().into());
+        drop(state);
+        self.step_waking(receiver, if gathers { Reason::Woken } else { Reason::Handoff })
+    }
+
+    /// Queues the message of a sender whose wait has been claimed.
+    #[inline(always)]
+    fn admit(&mut self, mut state: Locked<'_>, sender: Ref<Thread>) -> Step {
+        state.enqueue(sender.wait.parcel.get());
+        drop(state);
+        // The queue is full again, so the sender would only wait anew if it ran before the others.
+        self.step_waking(sender, if self.near.len() > 0 { Reason::Woken } else { Reason::Handoff })
+    }
+
+    #[inline(always)]
+    fn wait_for_room(
+        &mut self,
+        channel: Ref<Channel>,
+        state: Locked<'_>,
+        parcel: Parcel,
+        patience: Patience,
+    ) -> Step {
+        // A receiver that was put off to gather messages has all that it can get.
+        if state.senders > 1 && self.handoff.is_none() {
+            self.handoff = self.near.pop_last();
         }
-        self.step()
+        self.wait_on(channel, state, parcel, patience)
     }
 
     #[inline(always)]
     fn wait_on(
         &mut self,
         channel: Ref<Channel>,
-        mut state: Guard<'_, State>,
+        state: Locked<'_>,
         parcel: Parcel,
         patience: Patience,
     ) -> Step {
-        let deadline = match patience.ms {
-            0 => {
-                drop(state);
-                return self.vain_step();
-            }
-            u64::MAX => NEVER,
-            ms => self.deadline_in(ms),
-        };
+        if patience.ms == u64::MAX {
+            self.wait_until(channel, state, parcel, patience.what, NEVER)
+        } else {
+            self.wait_a_while(channel, state, parcel, patience)
+        }
+    }
+
+    #[inline(never)]
+    fn wait_a_while(
+        &mut self,
+        channel: Ref<Channel>,
+        state: Locked<'_>,
+        parcel: Parcel,
+        patience: Patience,
+    ) -> Step {
+        if patience.ms == 0 {
+            drop(state);
+            return self.vain_step();
+        }
+        let deadline = self.deadline_in(patience.ms);
+        self.wait_until(channel, state, parcel, patience.what, deadline)
+    }
+
+    #[inline(always)]
+    fn wait_until(
+        &mut self,
+        channel: Ref<Channel>,
+        mut state: Locked<'_>,
+        parcel: Parcel,
+        what: &'static Waiting,
+        deadline: Time,
+    ) -> Step {
         self.current.wait.parcel.set(parcel);
         state.enlist(self.current);
-        self.begin_wait(patience.what, Source::Channel(channel), deadline);
+        self.begin_wait(what, Source::Channel(channel), deadline);
         Step::Park
     }
 
@@ -476,7 +468,7 @@ impl Worker {
     }
 
     #[inline(always)]
-    fn free_if_unused(&mut self, channel: Ref<Channel>, mut state: Guard<'_, State>) {
+    fn free_if_unused(&mut self, channel: Ref<Channel>, mut state: Locked<'_>) {
         if state.senders == 0 && state.receivers == 0 {
             self.growth -= (state.ring.close() + size_of::<Channel>()) as isize;
             self.counts.open_channels -= 1;
@@ -518,15 +510,30 @@ impl Worker {
         true
     }
 
-    /// Frees what the channels still hold once no thread can run, and gives the number of messages left in them.
-    pub fn clear_channels(&mut self) -> usize {
-        let mut left = 0;
+    /// Marks the channel of a receiver whose thread was stopped, before that is closed.
+    pub fn note_lost_receiver(&mut self, channel: Ref<Channel>) {
+        channel.0.lock(self.access).label |= LOST_RECEIVER;
+    }
+
+    /// The channels that still hold messages once every thread has ended.
+    pub fn stranded_channels(&self) -> Vec<Stranded> {
+        let mut found = Vec::new();
+        self.shared.channels.for_each(|channel| {
+            let state = channel.0.lock(Access::Sole);
+            if state.receivers > 0 && state.ring.len() > 0 {
+                let (messages, lost_an_end) = (state.ring.len(), state.label & !ID != 0);
+                found.push(Stranded { channel, tag: channel.0.tag.load(Relaxed), messages, lost_an_end });
+            }
+        });
+        found
+    }
+
+    /// Frees the channels' own memory once no thread can run.
+    pub fn clear_channels(&mut self) {
         self.shared.channels.for_each(|channel| {
             let mut state = channel.0.lock(Access::Sole);
-            left += if state.receivers > 0 { state.ring.len() as usize } else { 0 };
             state.watches = None;
             state.ring.close();
         });
-        left
     }
 }
