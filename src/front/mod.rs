@@ -10,7 +10,9 @@ pub mod source;
 pub mod syntax;
 pub mod types;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+
+use smallvec::SmallVec;
 
 pub use diagnostic::{Diagnostic, Level, render};
 use flow::mir;
@@ -109,6 +111,29 @@ impl Checked {
 }
 
 /// Runs one level of a recursion that the input may make very deep, on a new stack if need be.
+#[inline]
 pub fn deep<T>(level: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 8 << 20, level)
+    /// Looking at the stack costs more than many a level, so only one in so many does.
+    const LEVELS_A_LOOK: u32 = 4;
+    thread_local!(static DEPTH: Cell<u32> = const { Cell::new(0) });
+
+    #[cold]
+    fn with_room<T>(level: impl FnOnce() -> T) -> T {
+        stacker::maybe_grow(1 << 20, 8 << 20, level)
+    }
+
+    let depth = DEPTH.replace(DEPTH.get() + 1);
+    let result = if depth % LEVELS_A_LOOK == LEVELS_A_LOOK - 1 { with_room(level) } else { level() };
+    DEPTH.set(depth);
+    result
+}
+
+/// As `collect`, which takes several times as long for the one or two items that most of these lists have.
+#[inline(always)]
+fn few<A: smallvec::Array>(items: impl IntoIterator<Item = A::Item>) -> SmallVec<A> {
+    let mut list = SmallVec::new();
+    for item in items {
+        list.push(item);
+    }
+    list
 }

@@ -40,6 +40,7 @@ impl Bits {
         Bits { root: None, height }
     }
 
+    #[inline]
     pub fn word(&self, index: usize) -> u64 {
         let (mut tree, mut height) = (&self.root, self.height);
         loop {

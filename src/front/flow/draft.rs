@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::mir::{BlockId, Body, Function, Local, LocalData, Operand, Place, PlaceData, Rvalue, Step};
+use super::mir::{BlockId, Body, Function, Local, LocalData, Operand, Place, PlaceData, Rvalue, Step, TerminatorKind};
 use crate::front::Span;
 use crate::front::types::tree::{self, ExprId, LocalId};
 use crate::front::types::{Class, Lang, Ty, TyKind, Types};
@@ -27,7 +27,8 @@ pub struct Draft<'a> {
 #[derive(Clone, Copy)]
 struct Traits {
     class: Class,
-    has_regions: bool,
+    /// Whether its local may be without a value, or have something to free.
+    is_tracked: bool,
 }
 
 /// What a local is to the programmer.
@@ -50,7 +51,7 @@ pub const SHARED_EXIT: Span = Span { file: crate::front::FileId(u32::MAX), start
 impl<'a> Draft<'a> {
     pub fn new(types: &'a Types, tree: &'a tree::Body) -> Draft<'a> {
         // Most expressions need a temporary, and few need a block.
-        let size = tree.exprs.len() + tree.locals.len() + 8;
+        let size = tree.exprs.len() + tree.locals.len() + 16;
         let body = Body {
             locals: Vec::with_capacity(size),
             places: Vec::with_capacity(size * 3 / 2),
@@ -64,9 +65,17 @@ impl<'a> Draft<'a> {
     }
 
     pub fn add_local(&mut self, ty: Ty, span: Span, origin: Origin) -> Place {
-        let place = self.add_place(PlaceData { local: Local(self.body.locals.len() as u32), path: None, ty });
+        let class = self.types.class(ty);
+        let is_tracked = match origin {
+            Origin::Unset(_) => true,
+            _ if class == Class::Plain => false,
+            // A reference is then used once, and there is nothing to free.
+            Origin::Temporary => !matches!(self.types.kind(ty), TyKind::Ref(..)),
+            _ => true,
+        };
+        let data = PlaceData { local: Local(self.body.locals.len() as u32), path: None, ty };
+        let place = self.add_place(data, Traits { class, is_tracked });
         self.body.locals.push(LocalData { ty, place, span });
-
         self.origins.push(origin);
         place
     }
@@ -76,21 +85,26 @@ impl<'a> Draft<'a> {
         let next = Place(self.body.places.len() as u32);
         match *self.paths.entry((base, step)).or_insert(next) {
             place if place != next => place,
-            _ => self.add_place(PlaceData { local: self.local(base), path: Some((base, step)), ty }),
+            _ => self.add_place(
+                PlaceData { local: self.local(base), path: Some((base, step)), ty },
+                Traits { class: self.types.class(ty), ..self.traits[base.index()] },
+            ),
         }
     }
 
-    fn add_place(&mut self, place: PlaceData) -> Place {
-        self.traits.push(Traits {
-            class: self.types.class(place.ty),
-            has_regions: self.types.has_regions(place.ty),
-        });
+    #[inline]
+    fn add_place(&mut self, place: PlaceData, traits: Traits) -> Place {
+        self.traits.push(traits);
         self.body.places.push(place);
         Place(self.body.places.len() as u32 - 1)
     }
 
     pub fn has_regions(&self, place: Place) -> bool {
-        self.traits[place.index()].has_regions
+        self.types.has_regions(self.ty(place))
+    }
+
+    pub fn is_tracked(&self, place: Place) -> bool {
+        self.traits[place.index()].is_tracked
     }
 
     pub fn ty(&self, place: Place) -> Ty {
@@ -172,6 +186,7 @@ impl<'a> Draft<'a> {
 
 impl Rvalue {
     /// Visits the operands in the order in which they are taken.
+    #[inline]
     pub(super) fn each_operand(&self, mut visit: impl FnMut(&Operand)) {
         match self {
             Rvalue::Use(value)
@@ -192,11 +207,23 @@ impl Rvalue {
     }
 
     /// Visits each place that is looked at in place, without being an operand or lent.
+    #[inline]
     pub(super) fn each_inspected(&self, mut visit: impl FnMut(Place)) {
         match *self {
             Rvalue::Compare(_, left, right) => [left, right].into_iter().for_each(visit),
             Rvalue::Len(place) => visit(place),
             _ => {}
+        }
+    }
+}
+
+impl TerminatorKind {
+    /// The place that it chooses by.
+    pub(super) fn tested(&self) -> Option<Place> {
+        match self {
+            TerminatorKind::If { condition, .. } => condition.place(),
+            TerminatorKind::Switch { place, .. } => Some(*place),
+            _ => None,
         }
     }
 }

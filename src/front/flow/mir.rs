@@ -26,6 +26,7 @@ macro_rules! ids {
         impl Index<$name> for Body {
             type Output = $data;
 
+            #[inline]
             fn index(&self, id: $name) -> &$data {
                 &self.$field[id.index()]
             }
@@ -288,12 +289,14 @@ impl Body {
     }
 
     /// The steps of a place, last first, each with the place that it starts from.
+    #[inline]
     pub fn steps(&self, place: Place) -> impl Iterator<Item = (Place, Step)> {
         std::iter::successors(self[place].path, |&(base, _)| self[base].path)
     }
 }
 
 impl TerminatorKind {
+    #[inline]
     pub fn successors(&self) -> impl Iterator<Item = BlockId> {
         let (cases, first, second): (&[_], _, _) = match self {
             Self::Goto(target) | Self::Repeat(target) => (&[], Some(*target), None),

@@ -28,7 +28,7 @@ pub fn lex(file: FileId, text: &str) -> Lexed {
 
 pub fn lex_extent(file: FileId, text: &str, extent: Extent) -> Lexed {
     let at = if let Extent::From(start) = extent { start as usize } else { 0 };
-    let bytes_a_token = if extent == Extent::Outline { 10 } else { 4 };
+    let bytes_a_token = if extent == Extent::Outline { 10 } else { 3 };
     let tokens = Vec::with_capacity((text.len() - at) / bytes_a_token + 8);
     let out = Lexed { tokens, comments: Vec::new(), errors: Vec::new() };
     let mut lexer = Lexer { file, text, at, starts_line: true, holes: Vec::new(), quiet_until: 0, out };
@@ -54,6 +54,16 @@ pub fn lex_extent(file: FileId, text: &str, extent: Extent) -> Lexed {
 pub fn starts_name(c: char) -> bool {
     c == '_' || unicode_ident::is_xid_start(c)
 }
+
+/// Which bytes are characters of a name by themselves.
+const IN_NAME: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte < 0x80 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
 
 /// An f-string's hole that is being read.
 struct Hole {
@@ -95,6 +105,7 @@ impl<'a> Lexer<'a> {
         Span::new(self.file, start as u32, end as u32)
     }
 
+    #[inline]
     fn push(&mut self, kind: Kind, start: usize) {
         let starts_line = std::mem::take(&mut self.starts_line);
         self.out.tokens.push(Token { kind, starts_line, start: start as u32, end: self.at as u32 });
@@ -113,14 +124,11 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline(always)]
     fn step(&mut self) {
+        self.at += self.rest().iter().take_while(|&&byte| byte == b' ').count();
         match self.byte(0) {
-            b' ' | b'\t' | b'\r' => {
-                self.at += 1;
-                while self.byte(0) == b' ' {
-                    self.at += 1;
-                }
-            }
+            b'\t' | b'\r' => self.at += 1,
             b'\n' => {
                 self.at += 1;
                 self.starts_line = true;
@@ -223,13 +231,14 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline]
     fn skip_name(&mut self) {
         loop {
-            match self.byte(0) {
-                b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => self.at += 1,
-                0x80.. if unicode_ident::is_xid_continue(self.char(0)) => self.at += self.char(0).len_utf8(),
-                _ => return,
+            self.at += self.rest().iter().take_while(|&&byte| IN_NAME[usize::from(byte)]).count();
+            if self.byte(0).is_ascii() || !unicode_ident::is_xid_continue(self.char(0)) {
+                return;
             }
+            self.at += self.char(0).len_utf8();
         }
     }
 
@@ -238,6 +247,7 @@ impl<'a> Lexer<'a> {
         self.skip_name();
         let word = &self.text[start..self.at];
         match (word.as_bytes(), self.byte(0)) {
+            (_, b' ' | b'(' | b')' | b',' | b'.' | b':' | b';') => {}
             // In `f"{b"` the quote ends the f-string.
             (_, b'"') if !self.holes.is_empty() && !self.quote_closes_on_this_line() => {}
             (b"f", b'"') => {
@@ -451,7 +461,9 @@ impl<'a> Lexer<'a> {
 
     fn other(&mut self) {
         let (start, c) = (self.at, self.char(0));
-        if starts_name(c) {
+        if start == self.text.len() {
+            return;
+        } else if starts_name(c) {
             return self.word();
         }
         self.at += c.len_utf8();
@@ -487,6 +499,7 @@ impl<'a> Lexer<'a> {
     }
 }
 
+#[inline]
 fn punctuation(text: &[u8]) -> Option<(Kind, usize)> {
     use BinaryOp::*;
     let operator = |op, len| match text.get(len) {

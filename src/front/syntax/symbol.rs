@@ -1,5 +1,6 @@
 //! Interned names. The table lasts as long as the process and grows only with distinct names.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::{Mutex, PoisonError};
 use std::{cmp, fmt, ops};
@@ -18,14 +19,33 @@ struct Entry {
 
 static TABLE: Mutex<FxHashMap<&str, Symbol>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
+const RECENT_NAMES: usize = 512;
+
+thread_local! {
+    /// The last name met with each hash. Most names recur, and then need not wait for the table's lock.
+    static RECENT: [Cell<Option<Symbol>>; RECENT_NAMES] = const { [const { Cell::new(None) }; RECENT_NAMES] };
+}
+
 impl Symbol {
     pub fn new(text: &str) -> Symbol {
+        let hash = FxBuildHasher.hash_one(text);
+        RECENT.with(|recent| {
+            let recent = &recent[hash as usize % RECENT_NAMES];
+            let known = recent.get().filter(|symbol| symbol.0.hash == hash && symbol.0.text == text);
+            let symbol = known.unwrap_or_else(|| Symbol::intern(text, hash));
+            recent.set(Some(symbol));
+            symbol
+        })
+    }
+
+    #[inline(never)]
+    fn intern(text: &str, hash: u64) -> Symbol {
         let mut table = TABLE.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&symbol) = table.get(text) {
             return symbol;
         }
         let text: &str = String::leak(text.into());
-        let symbol = Symbol(Box::leak(Box::new(Entry { text, hash: FxBuildHasher.hash_one(text) })));
+        let symbol = Symbol(Box::leak(Box::new(Entry { text, hash })));
         table.insert(text, symbol);
         symbol
     }
@@ -43,6 +63,7 @@ impl Symbol {
 impl ops::Deref for Symbol {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
         self.0.text
     }
@@ -55,6 +76,7 @@ impl From<&str> for Symbol {
 }
 
 impl PartialEq for Symbol {
+    #[inline]
     fn eq(&self, other: &Symbol) -> bool {
         std::ptr::eq(self.0, other.0)
     }
@@ -63,6 +85,7 @@ impl PartialEq for Symbol {
 impl Eq for Symbol {}
 
 impl PartialEq<&str> for Symbol {
+    #[inline]
     fn eq(&self, other: &&str) -> bool {
         self.0.text == *other
     }

@@ -98,6 +98,7 @@ impl Kind {
     pub const PLUS: Kind = Kind::Op(BinaryOp::Add);
     pub const STAR: Kind = Kind::Op(BinaryOp::Mul);
 
+    #[inline]
     pub fn of_word(word: &str) -> Kind {
         match word.as_bytes() {
             b"_" => Kind::Underscore,

@@ -244,7 +244,7 @@ impl Types {
             params.extend(ast.params.iter().map(|param| reader.ty(&param.ty)));
             if let Some(region) = lent_receiver {
                 reader.met = vec![region];
-            } else if params.iter().any(|&param| self.mentions(param).contains(Mentions::ERROR)) {
+            } else if params.iter().any(|&param| param.has_error()) {
                 reader.met = vec![Region::Erased];
             }
             reader.elide_in_result();

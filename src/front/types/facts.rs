@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::ty::bit_set;
 use super::{AdtId, Bounds, Lang, Mentions, Mutability, Region, Ty, TyKind, Types};
-use crate::front::deep;
+use crate::front::{deep, few};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Class {
@@ -89,7 +89,7 @@ impl Round<'_> {
             }
             kind @ (TyKind::Slice(_) | TyKind::Array(..) | TyKind::Tuple(_)) => self.all(kind.parts(), args),
             TyKind::Adt(adt, own) => {
-                let shape = (*adt, own.types.iter().map(|&arg| self.facts(arg, args)).collect());
+                let shape = (*adt, few(own.types.iter().map(|&arg| self.facts(arg, args))));
                 self.of_shape(shape)
             }
             TyKind::Param { index, bounds } => match args {
@@ -98,7 +98,7 @@ impl Round<'_> {
                     .without(Facts::barred_by(*bounds)),
             },
             TyKind::Var(_) => Facts::UNKNOWN,
-            _ if self.types.mentions(ty).contains(Mentions::ERROR) => Facts::FLAWED,
+            _ if ty.has_error() => Facts::FLAWED,
             _ => Facts::NONE,
         }
     }
@@ -146,10 +146,14 @@ pub struct Variance {
 }
 
 impl Types {
+    #[inline]
     pub(super) fn facts(&self, ty: Ty) -> Facts {
-        if let Some(&Some(facts)) = self.type_facts.borrow().get(ty.index()) {
-            return facts;
-        }
+        let known = self.type_facts.borrow().get(ty.index()).copied().flatten();
+        known.unwrap_or_else(|| self.find_facts(ty))
+    }
+
+    #[cold]
+    fn find_facts(&self, ty: Ty) -> Facts {
         let mut round =
             Round { types: self, guesses: FxHashMap::default(), seen: FxHashSet::default(), changed: false };
         let facts = loop {
@@ -170,6 +174,7 @@ impl Types {
     }
 
     /// The highest class that the type may have, going by the bounds of its parameters.
+    #[inline]
     pub fn class(&self, ty: Ty) -> Class {
         match self.facts(ty) {
             facts if facts.contains(Facts::RESOURCE) => Class::Resource,
@@ -179,11 +184,13 @@ impl Types {
     }
 
     /// Whether the type, or a field at any depth, has a mistake that was reported.
+    #[inline]
     pub(super) fn is_flawed(&self, ty: Ty) -> bool {
-        self.mentions(ty).contains(Mentions::ERROR) || self.facts(ty).contains(Facts::FLAWED)
+        ty.has_error() || self.facts(ty).contains(Facts::FLAWED)
     }
 
     /// Whether the type is known to be plain.
+    #[inline]
     pub fn is_plain(&self, ty: Ty) -> bool {
         !self.facts(ty).contains(Facts::MOVES)
     }

@@ -76,7 +76,7 @@ impl Types {
             TyKind::Array(..) => &[Family::Arrays],
             _ => &[],
         };
-        families.into()
+        few(families.iter().copied())
     }
 
     pub fn impl_ty(&self, id: ImplId) -> Ty {

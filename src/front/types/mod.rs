@@ -27,7 +27,8 @@ use rustc_hash::FxHashMap;
 
 use super::resolve::Namespace;
 pub use super::resolve::{AdtId, ConstId, Def, FnId, Items, Lang, ModuleId};
-use super::{Diagnostic, Sources, Span};
+use super::syntax::ast::Symbol;
+use super::{Diagnostic, Sources, Span, few};
 pub use facts::{Class, Variance};
 use facts::{Facts, Shape};
 pub use instances::Instances;
@@ -44,6 +45,7 @@ pub struct Types {
     pub sources: Sources,
     interner: Interner,
     lang_adts: FxHashMap<Lang, AdtId>,
+    lang_fns: RefCell<FxHashMap<Symbol, FnId>>,
     members: members::Members,
     declared: declare::Declared,
     type_facts: RefCell<Vec<Option<Facts>>>,
@@ -90,6 +92,7 @@ impl Types {
         let mut types = Types {
             interner: Interner::new(),
             lang_adts: langs.collect(),
+            lang_fns: RefCell::default(),
             members: members::Members::default(),
             declared: declare::Declared::new(&items),
             type_facts: RefCell::default(),
@@ -116,19 +119,15 @@ impl Types {
         self.interner.intern(kind)
     }
 
-    #[inline]
-    fn mentions(&self, ty: Ty) -> Mentions {
-        self.interner.mentions(ty)
-    }
-
     /// Whether a region stands anywhere in the type, so that a value of it may hold a loan.
     #[inline]
     pub fn has_regions(&self, ty: Ty) -> bool {
-        self.mentions(ty).contains(Mentions::LOAN)
+        ty.mentions().contains(Mentions::LOAN)
     }
 
+    #[inline]
     pub fn has_params(&self, ty: Ty) -> bool {
-        self.mentions(ty).contains(Mentions::PARAM)
+        ty.mentions().contains(Mentions::PARAM)
     }
 
     /// How many levels of types stand inside this one.
@@ -152,9 +151,9 @@ impl Types {
     /// An instance of a struct or enum, with erased regions and empty rows.
     pub fn adt_ty(&self, adt: AdtId, types: &[Ty]) -> Ty {
         let generics = self.adt_generics(adt);
-        let regions = generics.regions.iter().map(|_| Region::Erased).collect();
-        let rows = generics.rows.iter().map(|_| Row::default()).collect();
-        self.intern(TyKind::Adt(adt, Args { types: types.into(), regions, rows }))
+        let regions = few(generics.regions.iter().map(|_| Region::Erased));
+        let rows = few(generics.rows.iter().map(|_| Row::default()));
+        self.intern(TyKind::Adt(adt, Args { types: Tys::from_slice(types), regions, rows }))
     }
 
     /// An instance of a type that the compiler knows: `lang_ty(Lang::Option, &[item])`.
@@ -163,6 +162,7 @@ impl Types {
     }
 
     /// Which known type this is, with its type arguments.
+    #[inline]
     pub fn as_lang(&self, ty: Ty) -> Option<(Lang, &[Ty])> {
         match self.kind(ty) {
             TyKind::Adt(adt, args) => Some((self.adt(*adt).lang?, &args.types)),
@@ -199,7 +199,8 @@ impl Types {
     }
 
     pub fn lang_fn(&self, path: &str) -> FnId {
-        self.find_lang_fn(path).unwrap_or_else(|| panic!("std declares `{path}`"))
+        let find = || self.find_lang_fn(path).unwrap_or_else(|| panic!("std declares `{path}`"));
+        *self.lang_fns.borrow_mut().entry(path.into()).or_insert_with(find)
     }
 
     /// The types of the fields of a tuple, a struct (variant 0) or a variant.
@@ -208,7 +209,7 @@ impl Types {
             TyKind::Tuple(items) => items.clone(),
             TyKind::Adt(adt, args) => {
                 let fields = &self.variants(*adt)[variant as usize].fields;
-                fields.iter().map(|field| self.erase_regions(self.apply(field.ty, args))).collect()
+                few(fields.iter().map(|field| self.erase_regions(self.apply(field.ty, args))))
             }
             _ => Tys::new(),
         }

@@ -2,7 +2,7 @@
 
 use super::ty::Mentions;
 use super::{Args, FnTy, Region, Row, Ty, TyKind, Types};
-use crate::front::deep;
+use crate::front::{deep, few};
 
 /// One way of rewriting types.
 pub(super) trait Rewrite {
@@ -80,6 +80,7 @@ impl Types {
     }
 
     /// Erases every region but those that a function type inside `ty` binds.
+    #[inline]
     pub fn erase_regions(&self, ty: Ty) -> Ty {
         self.map_free_regions(ty, |_| Region::Erased)
     }
@@ -88,36 +89,40 @@ impl Types {
         self.rewrite(ty, &mut FreeRegions(map))
     }
 
+    #[inline]
     pub(super) fn rewrite(&self, ty: Ty, how: &mut impl Rewrite) -> Ty {
         self.rewrite_within(ty, how, false)
     }
 
+    #[inline]
     fn rewrite_within(&self, ty: Ty, how: &mut impl Rewrite, in_fn: bool) -> Ty {
-        if !self.mentions(ty).intersects(how.touches()) {
-            return ty;
-        }
+        if ty.mentions().intersects(how.touches()) { deep(|| self.rewrite_touched(ty, how, in_fn)) } else { ty }
+    }
+
+    #[inline(never)]
+    fn rewrite_touched(&self, ty: Ty, how: &mut impl Rewrite, in_fn: bool) -> Ty {
         let kind = self.kind(ty);
         if let Some(replaced) = how.ty(ty, kind) {
             return replaced;
         }
         let in_fn = in_fn || matches!(kind, TyKind::Fn(_));
-        let mut part = |part: &Ty| deep(|| self.rewrite_within(*part, how, in_fn));
+        let mut part = |part: &Ty| self.rewrite_within(*part, how, in_fn);
         let kind = match kind {
             TyKind::Slice(item) => TyKind::Slice(part(item)),
             TyKind::Array(item, len) => TyKind::Array(part(item), *len),
-            TyKind::Tuple(items) => TyKind::Tuple(items.iter().map(part).collect()),
+            TyKind::Tuple(items) => TyKind::Tuple(few(items.iter().map(part))),
             TyKind::Ref(region, mutability, target) => {
                 let target = part(target);
                 TyKind::Ref(how.region(*region, in_fn), *mutability, target)
             }
             TyKind::Adt(adt, args) => {
-                let types = args.types.iter().map(part).collect();
-                let regions = args.regions.iter().map(|&region| how.region(region, in_fn)).collect();
-                let rows = args.rows.iter().map(|&row| how.row(row)).collect();
+                let types = few(args.types.iter().map(part));
+                let regions = few(args.regions.iter().map(|&region| how.region(region, in_fn)));
+                let rows = few(args.rows.iter().map(|&row| how.row(row)));
                 TyKind::Adt(*adt, Args { types, regions, rows })
             }
             TyKind::Fn(function) => {
-                let params = function.params.iter().map(&mut part).collect();
+                let params = few(function.params.iter().map(&mut part));
                 let result = part(&function.result);
                 TyKind::Fn(FnTy { params, result, row: how.row(function.row) })
             }

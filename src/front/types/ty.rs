@@ -1,14 +1,15 @@
 //! Types, interned so that equal types are equal numbers.
 
 use std::cell::{OnceCell, RefCell};
+use std::hash::BuildHasher;
 use std::ops::{BitOr, BitOrAssign};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{AdtId, ScopeId};
 
-/// An interned type; `Types::kind` opens it.
+/// An interned type; `Types::kind` opens it. Its high bits are its `Mentions`, which most questions need alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Ty(u32);
 
@@ -236,12 +237,14 @@ bit_set! {
 }
 
 impl Ty {
+    const INDEX_BITS: u32 = 25;
+
     pub const UNIT: Ty = Ty(0);
     pub const NEVER: Ty = Ty(1);
     pub const BOOL: Ty = Ty(2);
     pub const CHAR: Ty = Ty(3);
     pub const STR: Ty = Ty(4);
-    pub const ERROR: Ty = Ty(5);
+    pub const ERROR: Ty = Ty::new(5, Mentions::ERROR);
     pub const F32: Ty = Ty(6);
     pub const F64: Ty = Ty(7);
     pub const U8: Ty = Ty::int(IntTy::U8);
@@ -256,22 +259,39 @@ impl Ty {
 
     /// Types are numbered densely from 0, so a table by type can be a `Vec`.
     pub fn index(self) -> usize {
-        self.0 as usize
+        self.0 as usize % (1 << Ty::INDEX_BITS)
+    }
+
+    const fn new(index: u32, mentions: Mentions) -> Ty {
+        assert!(index < 1 << Ty::INDEX_BITS, "memory runs out before the numbers of types do");
+        Ty(index | (mentions.0 as u32) << Ty::INDEX_BITS)
+    }
+
+    pub fn mentions(self) -> Mentions {
+        Mentions((self.0 >> Ty::INDEX_BITS) as u8)
+    }
+
+    pub fn has_error(self) -> bool {
+        self.mentions().contains(Mentions::ERROR)
     }
 }
 
 struct Entry {
     kind: TyKind,
-    mentions: Mentions,
     depth: u32,
     /// How many types it would take to write this one out.
     parts: u32,
 }
 
+type Chunk = Box<[OnceCell<Box<Entry>>]>;
+
 /// Grows through a shared reference. Entries sit in chunks that double in size and never move.
 pub(super) struct Interner {
-    chunks: [OnceCell<Box<[OnceCell<Entry>]>>; 24],
-    known: RefCell<FxHashMap<TyKind, Ty>>,
+    chunks: [OnceCell<Chunk>; 32],
+    /// By the hash of their kinds, or if that is taken the next free number.
+    known: RefCell<FxHashMap<u64, Ty>>,
+    /// The `TyKind::Var`s in order, which every body asks for anew.
+    vars: RefCell<Vec<Ty>>,
 }
 
 impl Interner {
@@ -279,7 +299,7 @@ impl Interner {
 
     pub fn new() -> Interner {
         use TyKind::*;
-        let interner = Interner { chunks: Default::default(), known: RefCell::default() };
+        let interner = Interner { chunks: Default::default(), known: RefCell::default(), vars: RefCell::default() };
         let fixed =
             [Tuple(Tys::new()), Never, Bool, Char, Str, Error, Float(FloatTy::F32), Float(FloatTy::F64)];
         for kind in fixed.into_iter().chain(IntTy::ALL.map(Int)) {
@@ -310,46 +330,58 @@ impl Interner {
     }
 
     #[inline]
-    pub fn mentions(&self, ty: Ty) -> Mentions {
-        self.entry(ty).mentions
-    }
-
     pub fn depth(&self, ty: Ty) -> u32 {
         self.entry(ty).depth
     }
 
+    #[inline]
     pub fn parts(&self, ty: Ty) -> u32 {
         self.entry(ty).parts
     }
 
-    pub fn intern(&self, kind: TyKind) -> Ty {
-        let mut known = self.known.borrow_mut();
-        if let Some(&ty) = known.get(&kind) {
-            return ty;
+    pub fn var(&self, index: usize) -> Ty {
+        let mut vars = self.vars.borrow_mut();
+        while vars.len() <= index {
+            let next = self.intern(TyKind::Var(vars.len() as u32));
+            vars.push(next);
         }
-        let ty = Ty(known.len() as u32);
+        vars[index]
+    }
+
+    #[inline]
+    pub fn intern(&self, kind: TyKind) -> Ty {
+        let mut key = FxBuildHasher.hash_one(&kind);
+        while let Some(&ty) = self.known.borrow().get(&key) {
+            if *self.kind(ty) == kind {
+                return ty;
+            }
+            key = key.wrapping_add(1);
+        }
+        self.add(key, kind)
+    }
+
+    #[inline(never)]
+    fn add(&self, key: u64, kind: TyKind) -> Ty {
         let mut mentions = kind.mentions();
         let (mut depth, mut parts) = (0, 1u32);
         for part in kind.parts() {
-            mentions |= self.mentions(part);
+            mentions |= part.mentions();
             depth = depth.max(self.depth(part) + 1);
             parts = parts.saturating_add(self.parts(part));
         }
-        known.insert(kind.clone(), ty);
+        let mut known = self.known.borrow_mut();
+        let ty = Ty::new(known.len() as u32, mentions);
+        known.insert(key, ty);
         let (chunk, place) = Self::locate(ty);
         let new_chunk = || (0..Self::FIRST_CHUNK << chunk).map(|_| OnceCell::new()).collect();
-        self.chunks[chunk].get_or_init(new_chunk)[place].get_or_init(|| Entry {
-            kind,
-            mentions,
-            depth,
-            parts,
-        });
+        self.chunks[chunk].get_or_init(new_chunk)[place].get_or_init(|| Box::new(Entry { kind, depth, parts }));
         ty
     }
 }
 
 impl TyKind {
     /// The types written directly inside this one.
+    #[inline]
     pub fn parts(&self) -> impl Iterator<Item = Ty> {
         let (list, last): (&[Ty], _) = match self {
             TyKind::Slice(item) | TyKind::Array(item, _) | TyKind::Ref(_, _, item) => (&[], Some(*item)),
@@ -386,9 +418,7 @@ impl TyKind {
             _ => Mentions::NONE,
         }
     }
-}
 
-impl TyKind {
     /// Whether the two are alike but for their parts, regions and rows.
     pub(super) fn same_outside(&self, other: &TyKind) -> bool {
         match (self, other) {

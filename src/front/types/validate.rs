@@ -19,6 +19,7 @@ pub(super) fn too_intricate(span: Span) -> Diagnostic {
 }
 
 impl Types {
+    #[inline]
     pub(super) fn is_too_intricate(&self, ty: Ty) -> bool {
         self.depth(ty) > MAX_NESTING || self.interner.parts(ty) > MAX_PARTS
     }
@@ -72,7 +73,7 @@ impl Types {
         let (scope, ty) = (self.impl_scope(id), self.impl_ty(id));
         for (name, meaning) in &scope.names {
             if matches!(meaning, written::Meaning::Type(param) if !self.holds(ty, *param))
-                && !self.mentions(ty).contains(Mentions::ERROR)
+                && !ty.has_error()
             {
                 let error = Diagnostic::error(
                     3,
@@ -119,7 +120,7 @@ impl Types {
 
     fn check_main(&self, main: FnId) {
         let (ast, signature) = (&self.function(main).ast, self.signature(main));
-        let is_flawed = |&ty: &Ty| self.mentions(ty).contains(Mentions::ERROR);
+        let is_flawed = |&ty: &Ty| ty.has_error();
         let (span, message) = if signature.params.iter().chain([&signature.result]).any(is_flawed) {
             return;
         } else if let Some(generic) = ast.generics.first() {

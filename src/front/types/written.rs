@@ -1,6 +1,5 @@
 //! From types and rows as they are written to what they mean.
 
-use super::ty::Mentions;
 use super::*;
 use crate::front::resolve::nearest;
 use crate::front::syntax::ast::{self, GenericKind, Ident, Symbol, TypeKind};
@@ -85,6 +84,7 @@ pub fn primitive(name: &str) -> Option<Ty> {
         "str" => Some(Ty::STR),
         "f32" => Some(Ty::F32),
         "f64" => Some(Ty::F64),
+        _ if !name.starts_with(['i', 'u']) => None,
         _ => IntTy::ALL.into_iter().find(|int| int.name() == name).map(Ty::int),
     }
 }
@@ -484,17 +484,13 @@ impl<'a> Reader<'a> {
             }
         }
         if args.regions.is_empty() {
-            args.regions = generics.regions.iter().map(|_| self.region(None, name.span)).collect();
+            args.regions = few(generics.regions.iter().map(|_| self.region(None, name.span)));
         }
         if args.rows.is_empty() {
-            args.rows = generics
-                .rows
-                .iter()
-                .map(|_| self.holes.as_mut().map_or(Row::default(), |h| h.row()))
-                .collect();
+            args.rows = few(generics.rows.iter().map(|_| self.holes.as_mut().map_or(Row::default(), |h| h.row())));
         }
         if let Some(holes) = self.holes.as_mut().filter(|_| args.types.is_empty()) {
-            args.types = generics.types.iter().map(|_| holes.ty(name.span)).collect();
+            args.types = few(generics.types.iter().map(|_| holes.ty(name.span)));
         }
         let counts = [
             (generics.types.len(), args.types.len(), "type argument"),
@@ -505,7 +501,7 @@ impl<'a> Reader<'a> {
         else {
             return Some(args);
         };
-        if !args.types.iter().any(|&ty| self.types.mentions(ty).contains(Mentions::ERROR)) {
+        if !args.types.iter().any(|&ty| ty.has_error()) {
             let message = format!("`{}` takes {}, but is given {given}", name.name, count(wanted, noun));
             let error = Diagnostic::error(3, name.span, message);
             let params = generics.regions.iter().chain(generics.types.iter().map(|param| &param.name));

@@ -11,7 +11,7 @@ use crate::front::flow::mir::{
 };
 use crate::front::types::tree::{Arena, BinaryOp, ExprId, ExprKind, UnaryOp, Value};
 use crate::front::types::{Callee, Lang, Mutability, Ty, TyKind};
-use crate::front::{Span, deep};
+use crate::front::{Span, deep, few};
 
 /// The longest `&[x; n]` that is put in static memory.
 const PROMOTED_ITEMS: u64 = 1 << 12;
@@ -171,7 +171,7 @@ impl Builder<'_> {
     pub(super) fn operands(&mut self, ids: &[ExprId]) -> SmallVec<[Operand; 2]> {
         let last_active = ids.iter().rposition(|&id| !self.is_inert(id)).unwrap_or(0);
         let operand = |(index, &id)| if index < last_active { self.snapshot(id) } else { self.operand(id) };
-        ids.iter().enumerate().map(operand).collect()
+        few(ids.iter().enumerate().map(operand))
     }
 
     /// Whether an expression is a literal, or a plain variable or a field of one, which needs no code.
@@ -305,7 +305,7 @@ impl Builder<'_> {
         base: Option<ExprId>,
     ) -> Rvalue {
         let ty = self.tree[id].ty;
-        let values: SmallVec<[ExprId; 4]> = fields.iter().map(|field| field.1).collect();
+        let values: SmallVec<[ExprId; 4]> = few(fields.iter().map(|field| field.1));
         let values = match base {
             Some(_) => values.iter().map(|&value| self.snapshot(value)).collect(),
             None => self.operands(&values),
@@ -345,9 +345,9 @@ impl Builder<'_> {
 
     fn call(&mut self, callee: &Callee, arenas: &[Arena], args: &[ExprId], result: Place, span: Span) {
         let mut arguments = self.arguments(args);
-        let handles: Vec<_> =
-            arenas.iter().map(|&arena| Operand::Copy(self.arena_handle(arena, span))).collect();
-        arguments.splice(0..0, handles);
+        for (index, &arena) in arenas.iter().enumerate() {
+            arguments.insert(index, Operand::Copy(self.arena_handle(arena, span)));
+        }
         let call = Call { function: Function::Direct(callee.clone()), arguments };
         self.assign(result, Rvalue::Call(Box::new(call)), span);
         if let [receiver] = *args

@@ -36,6 +36,8 @@ struct Builder<'a> {
     draft: Draft<'a>,
     diagnostics: Vec<Diagnostic>,
     current: BlockId,
+    /// Those of the current block, which gets a list of just their size when it is left.
+    statements: Vec<Statement>,
     layout: Vec<BlockId>,
     /// Where each variable lives. A `defer` declares its own afresh at each exit.
     variables: Vec<Place>,
@@ -72,10 +74,11 @@ pub fn draft<'a>(types: &'a Types, tree: &'a tree::Body) -> (Draft<'a>, Vec<Diag
         draft: Draft::new(types, tree),
         diagnostics: Vec::new(),
         current: BlockId(0),
+        statements: Vec::with_capacity(32),
         layout: Vec::with_capacity(tree.exprs.len() / 2),
         variables: vec![Place(0); tree.locals.len()],
         arenas: FxHashMap::default(),
-        scopes: Vec::new(),
+        scopes: Vec::with_capacity(16),
         temporaries: 0,
         extended: FxHashMap::default(),
         exits: Vec::new(),
@@ -127,6 +130,7 @@ impl Builder<'_> {
         self.compute(tree.root, result);
         self.pop_scope(span);
         self.terminate(TerminatorKind::Return, span.last());
+        self.start_fresh();
     }
 
     /// Drops the blocks that cannot be reached, and numbers the others in the order they were started.
@@ -173,6 +177,11 @@ impl Builder<'_> {
 
     /// Goes on in `block`. The block that is left ends in `Unreachable` unless it was terminated.
     fn start(&mut self, block: BlockId) {
+        if !self.statements.is_empty() {
+            let mut statements = Vec::with_capacity(self.statements.len());
+            statements.append(&mut self.statements);
+            self.draft.body.blocks[self.current.index()].statements = statements;
+        }
         self.current = block;
         self.layout.push(block);
     }
@@ -211,10 +220,12 @@ impl Builder<'_> {
         self.start(then);
     }
 
+    #[inline]
     fn emit(&mut self, kind: StatementKind, span: Span) {
-        self.draft.body.blocks[self.current.index()].statements.push(Statement { kind, span, cleanup: None });
+        self.statements.push(Statement { kind, span, cleanup: None });
     }
 
+    #[inline]
     fn assign(&mut self, place: Place, value: Rvalue, span: Span) {
         self.emit(StatementKind::Assign(place, value), span);
     }

@@ -10,7 +10,7 @@ use super::{Builder, int};
 use crate::front::flow::mir::{BlockId, Operand, Place, Rvalue, Step, TerminatorKind};
 use crate::front::types::tree::{self, BinaryOp, Pat, PatId, PatKind, Value};
 use crate::front::types::{Mutability, Ty, TyKind};
-use crate::front::{Span, deep};
+use crate::front::{Span, deep, few};
 
 /// Which side is taken of each `|` that binds variables. Every combination is matched by itself.
 pub type Choices = [(PatId, PatId)];
@@ -36,9 +36,9 @@ pub fn chosen(choices: &Choices, or: PatId) -> Option<PatId> {
 /// The patterns directly inside one.
 pub fn children(tree: &tree::Body, pat: PatId) -> SmallVec<[PatId; 4]> {
     match &tree[pat].kind {
-        PatKind::Bind { inner, .. } => inner.iter().copied().collect(),
+        PatKind::Bind { inner, .. } => few(*inner),
         PatKind::Deref(inner) | PatKind::Contents(inner) => smallvec![*inner],
-        PatKind::Fields { fields, .. } => fields.iter().map(|field| field.1).collect(),
+        PatKind::Fields { fields, .. } => few(fields.iter().map(|field| field.1)),
         PatKind::Slice { prefix, rest, suffix } => prefix.iter().chain(rest).chain(suffix).copied().collect(),
         PatKind::Or(sides) => sides[..].into(),
         PatKind::Wild | PatKind::Range(..) | PatKind::FloatRange { .. } | PatKind::Text(_) => SmallVec::new(),

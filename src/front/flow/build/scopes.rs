@@ -11,7 +11,7 @@ use crate::front::flow::draft::SHARED_EXIT;
 use crate::front::flow::mir::{BlockId, Note, Operand, Place, StatementKind, TerminatorKind};
 use crate::front::types::Ty;
 use crate::front::types::tree::{ExprId, ExprKind, ScopeId};
-use crate::front::{Diagnostic, Span};
+use crate::front::{Diagnostic, Span, few};
 
 /// The most actions that an early exit copies.
 const COPIED_ACTIONS: usize = 48;
@@ -21,7 +21,7 @@ const COPIED_BYTES: usize = 400;
 
 #[derive(Default)]
 pub struct Scope {
-    entries: SmallVec<[Entry; 2]>,
+    entries: Vec<Entry>,
 }
 
 struct Entry {
@@ -72,6 +72,7 @@ pub enum Exit {
 }
 
 impl Builder<'_> {
+    #[inline]
     pub(super) fn push_scope(&mut self) {
         self.scopes.push(Scope::default());
     }
@@ -123,28 +124,28 @@ impl Builder<'_> {
         if self.scopes[scope].entries.is_empty() {
             return self.scopes.truncate(scope);
         }
-        let mut resume = None;
-        let actions: SmallVec<[Action; 4]> =
-            self.scopes[scope].entries.iter().map(|entry| entry.action).collect();
+        let actions: SmallVec<[Action; 8]> = few(self.scopes[scope].entries.iter().map(|entry| entry.action));
+        if self.scopes[scope].entries.iter().any(|entry| !entry.rungs.is_empty()) {
+            self.build_rungs(span);
+        }
+        self.scopes.truncate(scope);
+        for &action in actions.iter().rev().filter(|action| !matches!(action, Action::Leave(_))) {
+            self.run(action, span.last());
+        }
+    }
+
+    /// Empties the innermost scope, and builds its part of each ladder.
+    fn build_rungs(&mut self, span: Span) {
+        let (scope, resume) = (self.scopes.len() - 1, self.new_block());
+        self.goto(resume, span);
         while let Some(Entry { action, rungs }) = self.scopes[scope].entries.pop() {
             for (target, rung) in rungs {
-                if resume.is_none() {
-                    let block = self.new_block();
-                    self.goto(block, span);
-                    resume = Some(block);
-                }
                 self.start(rung);
                 self.run(action, SHARED_EXIT);
                 self.join_ladder(target, SHARED_EXIT);
             }
         }
-        self.scopes.pop();
-        if let Some(block) = resume {
-            self.start(block);
-        }
-        for action in actions.into_iter().rev().filter(|action| !matches!(action, Action::Leave(_))) {
-            self.run(action, span.last());
-        }
+        self.start(resume);
     }
 
     fn run(&mut self, action: Action, span: Span) {
@@ -177,7 +178,7 @@ impl Builder<'_> {
     pub(super) fn jump(&mut self, target: Target, span: Span) {
         let entries = self.scopes[target.depth..].iter().rev().flat_map(|scope| scope.entries.iter().rev());
         let actions: SmallVec<[Action; 16]> =
-            entries.map(|entry| entry.action).take(COPIED_ACTIONS + 1).collect();
+            few(entries.map(|entry| entry.action).take(COPIED_ACTIONS + 1));
         let bytes = |action: &Action| {
             if let Action::Defer { written, .. } = action { written.range().len() } else { 0 }
         };

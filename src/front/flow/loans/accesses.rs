@@ -8,11 +8,9 @@ use smallvec::SmallVec;
 use super::extents::Mention;
 use super::groups::Groups;
 use super::{Lent, Point};
-use crate::front::Span;
+use crate::front::{Span, few};
 use crate::front::flow::draft::Draft;
-use crate::front::flow::mir::{
-    Loan, Local, Note, Operand, Place, Rvalue, StatementKind, Step, TerminatorKind,
-};
+use crate::front::flow::mir::{Loan, Local, Note, Place, Rvalue, StatementKind, Step};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -43,32 +41,31 @@ pub struct Access {
 /// The accesses of locals that are lent, and the mentions of locals that may hold a loan. They are
 /// grouped by local, in the order of their points.
 pub fn collect(draft: &Draft, loans: &Groups<Lent>) -> (Groups<Access>, Groups<Mention>) {
-    let (mut accesses, mut mentions) = (Vec::new(), Vec::new());
-    let mut record = |place: Place, kind: Kind, point: Point, span: Span| {
-        let local = draft.local(place);
-        if kind != Kind::Read && !loans.of(local.index()).is_empty() && !is_behind_copy(draft, place) {
-            accesses.push(Access { place, kind, point, span });
-        }
-        if draft.has_regions(draft.body[local].place) {
-            // Freeing runs no code that could look at a reference.
-            let is_use = matches!(kind, Kind::Read | Kind::Lend | Kind::LendMutably { .. } | Kind::Move)
-                || draft.body.steps(place).any(|(_, step)| step == Step::Deref);
-            if is_use || (matches!(kind, Kind::Write | Kind::End) && draft.body[place].path.is_none()) {
-                mentions.push(Mention { local, point, is_use });
-            }
-        }
-    };
+    let locals = draft.body.locals.len();
+    let (mut accesses, mut mentions) = (Vec::with_capacity(locals), Vec::with_capacity(locals));
     let mut point = 0;
     for block in &draft.body.blocks {
+        let mut record = |place: Place, kind: Kind, point: Point, span: Span| {
+            let local = draft.local(place);
+            if kind != Kind::Read && loans.has(local.index()) && !is_behind_copy(draft, place) {
+                accesses.push(Access { place, kind, point, span });
+            }
+            if draft.types.has_regions(draft.body[local].ty) {
+                // Freeing runs no code that could look at a reference.
+                let is_use = matches!(kind, Kind::Read | Kind::Lend | Kind::LendMutably { .. } | Kind::Move)
+                    || draft.body.steps(place).any(|(_, step)| step == Step::Deref);
+                if is_use || (matches!(kind, Kind::Write | Kind::End) && draft.body[place].path.is_none()) {
+                    mentions.push(Mention { local, point, is_use });
+                }
+            }
+        };
         for statement in &block.statements {
             statement_accesses(draft, &statement.kind, &mut |place, kind| {
                 record(place, kind, point, statement.span)
             });
             point += 1;
         }
-        if let TerminatorKind::If { condition: Operand::Copy(place), .. }
-        | TerminatorKind::Switch { place, .. } = block.terminator.kind
-        {
+        if let Some(place) = block.terminator.kind.tested() {
             record(place, Kind::Read, point, block.terminator.span);
         }
         point += 1;
@@ -128,8 +125,7 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn of(draft: &Draft, place: Place) -> Footprint {
-        let mut steps: SmallVec<[Step; 3]> = SmallVec::new();
-        steps.extend(draft.body.steps(place).filter_map(|(_, step)| match step {
+        let mut steps: SmallVec<[Step; 3]> = few(draft.body.steps(place).filter_map(|(_, step)| match step {
             Step::Contents | Step::Range { .. } => None,
             Step::Index(_) | Step::Element(_) => Some(ANY_INDEX),
             step => Some(step),

@@ -6,12 +6,12 @@ use smallvec::SmallVec;
 
 use super::regions::{Arguments, Regions, Slot, Slots, Var};
 use super::{Lent, Point};
-use crate::front::deep;
-use crate::front::flow::draft::{Draft, Origin};
+use crate::front::flow::draft::Origin;
 use crate::front::flow::mir::{
     Call, Constant, Function, Loan, Local, Operand, Place, Rvalue, StatementKind, Step,
 };
 use crate::front::types::{Callee, Mutability, Ty, TyKind, Value};
+use crate::front::{deep, few};
 
 pub struct Constraints<'a> {
     pub regions: Regions<'a>,
@@ -22,15 +22,25 @@ pub struct Constraints<'a> {
     pub assumed: Vec<(Var, Var)>,
     /// The local in whose type each region stands, for those that stand in one.
     pub owners: Vec<Option<Local>>,
-    locals: Vec<Slots>,
+    /// The slots of all locals in order.
+    slots: Vec<Slot>,
+    /// Where each local's start, and one past the last.
+    starts: Vec<u32>,
 }
 
 impl<'a> Constraints<'a> {
-    pub fn collect(draft: &'a Draft<'a>) -> Constraints<'a> {
-        let regions = Regions::new(draft, draft.body[Local::RESULT].span);
-        let (loans, assumed, owners, locals) = Default::default();
-        let mut all =
-            Constraints { regions, loans, universal: Var::STATIC..Var::STATIC, assumed, owners, locals };
+    pub fn collect(regions: Regions<'a>) -> Constraints<'a> {
+        let draft = regions.draft;
+        let locals = draft.body.locals.len();
+        let mut all = Constraints {
+            regions,
+            loans: Vec::with_capacity(locals / 4),
+            universal: Var::STATIC..Var::STATIC,
+            assumed: Vec::new(),
+            owners: Vec::with_capacity(locals),
+            slots: Vec::with_capacity(locals),
+            starts: Vec::with_capacity(locals + 1),
+        };
         all.declare();
         let mut point = 0;
         for block in &draft.body.blocks {
@@ -50,17 +60,17 @@ impl<'a> Constraints<'a> {
         let (draft, regions) = (self.regions.draft, &mut self.regions);
         let signature = draft.types.signature(draft.tree.function);
         let own = Arguments {
-            regions: signature.generics.regions.iter().map(|_| regions.fresh()).collect(),
+            regions: few(signature.generics.regions.iter().map(|_| regions.fresh())),
             types: None,
         };
         self.universal.end = Var(regions.count);
         let result = regions.slots(signature.result, &own);
         regions.implied(signature.result, &result, &mut self.assumed);
-        self.locals.reserve(draft.body.locals.len());
-        self.locals.push(result);
+        self.starts.push(0);
+        self.slots.extend_from_slice(&result);
         for (local, data) in (0..).map(Local).zip(&draft.body.locals).skip(1) {
-            if !draft.has_regions(data.place) {
-                self.locals.push(Slots::new());
+            self.starts.push(self.slots.len() as u32);
+            if !draft.types.has_regions(data.ty) {
                 continue;
             }
             self.owners.resize(regions.count as usize, None);
@@ -79,21 +89,31 @@ impl<'a> Constraints<'a> {
                 let promised = regions.slots(ty, &own);
                 regions.flow(ty, &slots, &promised, false);
             }
-            self.locals.push(slots);
+            self.slots.extend_from_slice(&slots);
+        }
+        self.starts.push(self.slots.len() as u32);
+    }
+
+    fn local(&self, local: Local) -> Slots {
+        let slots = &self.slots[self.starts[local.index()] as usize..self.starts[local.index() + 1] as usize];
+        few(slots.iter().copied())
+    }
+
+    #[inline]
+    fn place(&mut self, place: Place) -> Slots {
+        let draft = self.regions.draft;
+        match draft.body[place].path {
+            _ if !draft.has_regions(place) => Slots::new(),
+            None => self.local(draft.local(place)),
+            Some((base, step)) => deep(|| self.step(base, step)),
         }
     }
 
-    fn place(&mut self, place: Place) -> Slots {
-        let draft = self.regions.draft;
-        if !draft.has_regions(place) {
-            return Slots::new();
-        }
-        let Some((base, step)) = draft.body[place].path else {
-            return Slots::from_slice(&self.locals[draft.local(place).index()]);
-        };
-        let slots = deep(|| self.place(base));
+    #[inline(never)]
+    fn step(&mut self, base: Place, step: Step) -> Slots {
+        let (draft, slots) = (self.regions.draft, self.place(base));
         match step {
-            Step::Deref => slots[1..].into(),
+            Step::Deref => Slots::from_slice(&slots[1..]),
             Step::Field(field) => self.regions.field(draft.ty(base), &slots, 0, field),
             Step::Payload { variant, field } => self.regions.field(draft.ty(base), &slots, variant, field),
             _ => slots,
@@ -142,10 +162,12 @@ impl<'a> Constraints<'a> {
     /// New regions for one use of a function.
     fn instantiate(&mut self, callee: &Callee) -> Arguments {
         let generics = &self.regions.draft.types.signature(callee.function).generics;
-        let regions = generics.regions.iter().map(|_| self.regions.fresh()).collect();
-        let types: SmallVec<[Slots; 2]> =
-            callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())).collect();
-        if types.iter().any(|slots| !slots.is_empty()) && self.regions.draft.types.is_std(callee.function) {
+        let regions = few(generics.regions.iter().map(|_| self.regions.fresh()));
+        if !callee.types.iter().any(|&ty| self.regions.draft.types.has_regions(ty)) {
+            return Arguments { regions, types: None };
+        }
+        let types: SmallVec<[Slots; 2]> = few(callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())));
+        if self.regions.draft.types.is_std(callee.function) {
             self.tie(callee, &types);
         }
         Arguments { regions, types: Some(types) }
@@ -191,6 +213,11 @@ impl<'a> Constraints<'a> {
 
     fn assignment(&mut self, place: Place, value: &Rvalue, point: Point) {
         let draft = self.regions.draft;
+        match value {
+            Rvalue::Use(operand) if !self.holds_regions(operand) => return,
+            Rvalue::Binary(..) | Rvalue::Compare(..) | Rvalue::Len(_) => return,
+            _ => {}
+        }
         let (ty, to) = (draft.ty(place), self.place(place));
         match value {
             Rvalue::Use(operand) | Rvalue::Repeat(operand) => self.operand(operand, &to),
@@ -202,13 +229,14 @@ impl<'a> Constraints<'a> {
             Rvalue::Borrow(kind, lent) => self.borrow(*kind, *lent, place, &to, point),
             Rvalue::Call(call) => self.call(call, ty, &to),
             Rvalue::Placed { pointer, arena, .. } => {
-                self.regions.outlives(self.locals[arena.index()][0], to[0]);
-                self.regions.flow(draft.inner(ty), &self.locals[pointer.index()], &to[1..], false);
+                self.regions.outlives(self.local(*arena)[0], to[0]);
+                self.regions.flow(draft.inner(ty), &self.local(*pointer), &to[1..], false);
             }
             _ => {}
         }
     }
 
+    #[inline]
     fn holds_regions(&self, operand: &Operand) -> bool {
         let draft = self.regions.draft;
         match operand {
@@ -259,15 +287,18 @@ impl<'a> Constraints<'a> {
             return;
         }
         let draft = self.regions.draft;
-        let (parts, arguments): (SmallVec<[Slots; 4]>, _) = match &call.function {
+        let from = match &call.function {
             Function::Direct(callee) => {
                 let (signature, chosen) = (draft.types.signature(callee.function), self.instantiate(callee));
                 let (arenas, arguments) = call.arguments.split_at(signature.arenas.len());
                 for (arena, &region) in arenas.iter().zip(&signature.arenas) {
                     self.operand(arena, &[chosen.regions[region as usize]]);
                 }
-                let parts = signature.params.iter().chain([&signature.result]);
-                (parts.map(|&part| self.regions.slots(part, &chosen)).collect(), arguments)
+                for (argument, &param) in arguments.iter().zip(&signature.params) {
+                    let to = self.regions.slots(param, &chosen);
+                    self.argument(argument, &to);
+                }
+                self.regions.slots(signature.result, &chosen)
             }
             Function::Indirect(function) => {
                 let ty = draft.body.operand_ty(function);
@@ -280,18 +311,17 @@ impl<'a> Constraints<'a> {
                     }
                 };
                 let opened = self.regions.open(ty, &slots);
-                (
-                    self.regions.split(ty, &opened).iter().map(|part| part.1.into()).collect(),
-                    &call.arguments[..],
-                )
+                let parts = self.regions.split(ty, &opened);
+                call.arguments.iter().zip(&parts).for_each(|(argument, (_, to))| self.argument(argument, to));
+                Slots::from_slice(parts[parts.len() - 1].1)
             }
         };
-        for (argument, to) in arguments.iter().zip(&parts) {
-            self.operand(argument, to);
-            self.regions.require_implied(draft.body.operand_ty(argument), to);
-        }
-        let from = &parts[parts.len() - 1];
-        self.regions.require_implied(result, from);
-        self.regions.flow(result, from, to, false);
+        self.regions.require_implied(result, &from);
+        self.regions.flow(result, &from, to, false);
+    }
+
+    fn argument(&mut self, argument: &Operand, to: &[Slot]) {
+        self.operand(argument, to);
+        self.regions.require_implied(self.regions.draft.body.operand_ty(argument), to);
     }
 }

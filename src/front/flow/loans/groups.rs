@@ -25,6 +25,12 @@ impl<T: Copy> Groups<T> {
         self.starts.len() - 1
     }
 
+    #[inline]
+    pub fn has(&self, group: usize) -> bool {
+        self.starts[group] != self.starts[group + 1]
+    }
+
+    #[inline]
     pub fn of(&self, group: usize) -> &[T] {
         &self.items[self.starts[group] as usize..self.starts[group + 1] as usize]
     }

@@ -52,18 +52,14 @@ impl Lent {
 }
 
 pub fn check(draft: &Draft, diagnostics: &mut Vec<Diagnostic>) {
-    let mut measure = Regions::new(draft, Span::default());
-    if let Some(local) = draft
-        .body
-        .locals
-        .iter()
-        .find(|local| draft.has_regions(local.place) && measure.width(local.ty) > MAX_REGIONS)
-    {
+    let mut regions = Regions::new(draft, draft.body[Local::RESULT].span);
+    let mut lending = draft.body.locals.iter().filter(|local| draft.types.has_regions(local.ty));
+    if let Some(local) = lending.find(|local| regions.width(local.ty) > MAX_REGIONS) {
         let message = format!("this value's type names more than {MAX_REGIONS} references");
         return diagnostics
             .push(Diagnostic::error(15, local.span, message).help("keep them in an array or a `Vec`"));
     }
-    let constraints = Constraints::collect(draft);
+    let constraints = Constraints::collect(regions);
     let graph = Graph::new(&constraints.regions.edges, constraints.regions.count);
     errors::signature_errors(&constraints, &graph, diagnostics);
     if constraints.loans.is_empty() {
@@ -80,7 +76,7 @@ pub fn check(draft: &Draft, diagnostics: &mut Vec<Diagnostic>) {
         Explainer { constraints: &constraints, graph: &graph, points: &points, mentions: &mentions.items };
 
     let limit = diagnostics.len() + MAX_ERRORS;
-    for local in (0..locals).filter(|&local| !loans.of(local).is_empty()) {
+    for local in (0..locals).filter(|&local| loans.has(local)) {
         let mut effects = Effects::new(draft, accesses.of(local));
         // What a loan conflicts with is reported once, and so is a loan that is made within a conflict.
         let mut blamed = Vec::new();

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::front::flow::draft::Draft;
 use crate::front::types::{Mutability, Region, Ty, TyKind};
-use crate::front::{Span, deep};
+use crate::front::{Span, deep, few};
 
 /// `static`, then the function's own region parameters, then those to be inferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,7 +43,7 @@ pub struct Edge {
 #[derive(Default)]
 pub struct Arguments {
     pub regions: Slots,
-    /// `None` in the function being checked, whose type parameters have no regions.
+    /// `None` if no type parameter has regions, as in the function being checked.
     pub types: Option<SmallVec<[Slots; 2]>>,
 }
 
@@ -73,7 +73,7 @@ impl<'a> Regions<'a> {
         Regions {
             draft,
             count: 1,
-            edges: Vec::new(),
+            edges: Vec::with_capacity(draft.body.locals.len()),
             span,
             misfits: Vec::new(),
             widths: FxHashMap::default(),
@@ -89,6 +89,7 @@ impl<'a> Regions<'a> {
         Mark { var: Var(self.count), edge: self.edges.len() }
     }
 
+    #[inline]
     pub fn outlives(&mut self, longer: Slot, shorter: Slot) {
         if let (Slot::Free(longer), Slot::Free(shorter)) = (longer, shorter)
             && longer != shorter
@@ -117,18 +118,23 @@ impl<'a> Regions<'a> {
     }
 
     /// The slots of a type in an item's terms. Each erased region gets a new one.
+    #[inline]
     pub fn slots(&mut self, ty: Ty, arguments: &Arguments) -> Slots {
         let mut slots = Slots::new();
         self.push_slots(ty, arguments, false, &mut slots);
         slots
     }
 
+    #[inline]
     fn push_slots(&mut self, ty: Ty, arguments: &Arguments, in_function: bool, out: &mut Slots) {
         let types = self.draft.types;
-        if !types.has_regions(ty) && (arguments.types.is_none() || !types.has_params(ty)) {
-            return;
+        if types.has_regions(ty) || arguments.types.is_some() && types.has_params(ty) {
+            deep(|| self.push_slots_of(types.kind(ty), arguments, in_function, out));
         }
-        let kind = types.kind(ty);
+    }
+
+    #[inline(never)]
+    fn push_slots_of(&mut self, kind: &TyKind, arguments: &Arguments, in_function: bool, out: &mut Slots) {
         if let (TyKind::Param { index, .. }, Some(types)) = (kind, &arguments.types) {
             out.extend_from_slice(&types[*index as usize]);
         }
@@ -143,7 +149,7 @@ impl<'a> Regions<'a> {
             });
         }
         for part in kind.parts() {
-            deep(|| self.push_slots(part, arguments, in_function || matches!(kind, TyKind::Fn(_)), out));
+            self.push_slots(part, arguments, in_function || matches!(kind, TyKind::Fn(_)), out);
         }
     }
 
@@ -152,16 +158,16 @@ impl<'a> Regions<'a> {
         let kind = self.draft.types.kind(ty);
         let mut rest = &slots[own_regions(kind).len()..];
         let share = |part| (part, rest.split_off(..self.width(part)).expect("a type has all its slots"));
-        kind.parts().map(share).collect()
+        few(kind.parts().map(share))
     }
 
     /// The slots of one field of a tuple, struct or variant.
     pub fn field(&mut self, ty: Ty, slots: &[Slot], variant: u32, field: u32) -> Slots {
         let (types, parts) = (self.draft.types, self.split(ty, slots));
-        let TyKind::Adt(adt, args) = types.kind(ty) else { return parts[field as usize].1.into() };
+        let TyKind::Adt(adt, args) = types.kind(ty) else { return Slots::from_slice(parts[field as usize].1) };
         let arguments = Arguments {
-            regions: slots[..args.regions.len()].into(),
-            types: Some(parts.iter().map(|part| part.1.into()).collect()),
+            regions: Slots::from_slice(&slots[..args.regions.len()]),
+            types: Some(few(parts.iter().map(|part| Slots::from_slice(part.1)))),
         };
         self.slots(types.variants(*adt)[variant as usize].fields[field as usize].ty, &arguments)
     }
@@ -285,6 +291,7 @@ impl<'a> Regions<'a> {
         self.implied_within(ty, slots, IMPLIED_DEPTH, out);
     }
 
+    #[inline]
     pub fn require_implied(&mut self, ty: Ty, slots: &[Slot]) {
         if slots.len() < 2 {
             return;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::paths::{ABSENT, EMPTY, FULL, MOVED, UNSET};
-use super::{Event, Moves, Walk, statement_events, terminator_use};
+use super::{Event, Moves, Walk};
 use crate::front::flow::draft::{Draft, Origin, SHARED_EXIT};
 use crate::front::flow::mir::{BlockId, Local, Place, TerminatorKind};
 use crate::front::types::tree::{Expr, ExprKind, Stmt};
@@ -38,6 +38,7 @@ impl Walk<'_> {
         data.owns && self.state.get(part) & FULL != 0 && self.draft.is_resource(data.place)
     }
 
+    #[inline]
     fn fault(&self, event: Event) -> Option<Fault> {
         let (draft, parts) = (self.draft, self.parts);
         let is_absent = |part: &usize| self.state.get(*part) & ABSENT != 0;
@@ -74,36 +75,25 @@ impl Walk<'_> {
 impl Moves {
     pub fn check(&self, draft: &Draft, diagnostics: &mut Vec<Diagnostic>) {
         let mut findings = Vec::new();
-        let mut exits = Vec::with_capacity(self.entries.len());
+        let mut joins = vec![None; self.entries.len()];
+        if self.parts.all.iter().any(|part| part.owns && draft.is_resource(part.place)) {
+            draft.joins.iter().for_each(|&(block, span)| joins[block.index()] = Some(span));
+        }
         for (index, block) in draft.body.blocks.iter().enumerate() {
             let mut walk = self.walk(draft, index);
-            let mut step = |event, offset, span| {
-                findings.extend(walk.fault(event).map(|fault| Finding { fault, at: (index, offset), span }));
-                walk.apply(event);
-            };
-            for (offset, statement) in block.statements.iter().enumerate() {
-                statement_events(draft, &statement.kind, &mut |event| step(event, offset, statement.span));
-            }
-            if let Some(place) = terminator_use(&block.terminator.kind) {
-                step(Event::Use(place), block.statements.len(), block.terminator.span);
-            }
-            exits.push(walk.state);
-        }
-        if self.parts.all.iter().any(|part| part.owns && draft.is_resource(part.place)) {
-            let mut joins = vec![None; exits.len()];
-            draft.joins.iter().for_each(|&(block, span)| joins[block.index()] = Some(span));
-            for (block, exit) in draft.body.blocks.iter().zip(&exits) {
-                for next in block.terminator.kind.successors().map(BlockId::index) {
-                    let Some(span) = joins[next] else { continue };
-                    let walk = self.walk(draft, next);
-                    let disagrees = |&part: &usize| walk.is_owed(part) && walk.state.get(part) & ABSENT != 0;
-                    let parts = exit.differences(&walk.state).into_iter().filter(disagrees);
-                    findings.extend(parts.map(|part| Finding {
-                        fault: Fault::Disagreed(part),
-                        at: (next, 0),
-                        span,
-                    }));
+            for &(event, offset) in self.events_of(index) {
+                if let Some(fault) = walk.fault(event) {
+                    let span = block.statements.get(offset as usize).map_or(block.terminator.span, |it| it.span);
+                    findings.push(Finding { fault, at: (index, offset as usize), span });
                 }
+                walk.apply(event);
+            }
+            for next in block.terminator.kind.successors().map(BlockId::index) {
+                let Some(span) = joins[next] else { continue };
+                let joined = self.walk(draft, next);
+                let disagrees = |&part: &usize| joined.is_owed(part) && joined.state.get(part) & ABSENT != 0;
+                let parts = walk.state.differences(&joined.state).into_iter().filter(disagrees);
+                findings.extend(parts.map(|part| Finding { fault: Fault::Disagreed(part), at: (next, 0), span }));
             }
         }
         if !findings.is_empty() {
@@ -163,18 +153,12 @@ impl Explainer<'_> {
         let mut seen = vec![false; blocks.len()];
         let mut pending = std::collections::VecDeque::from([(block, offset, false)]);
         'blocks: while let Some((block, end, looped)) = pending.pop_front() {
-            for statement in blocks[block].statements[..end].iter().rev() {
-                let mut last = None;
-                statement_events(self.draft, &statement.kind, &mut |event| match event {
-                    Event::Move(place) | Event::Write(place, _) | Event::End(place) => {
-                        last = Some(event).filter(|_| self.moves.parts.of(place).contains(&part)).or(last);
-                    }
+            for (event, offset) in self.events_before((block, end)).rev() {
+                match event {
+                    _ if !self.moves.parts.of(event.place()).contains(&part) => {}
+                    Event::Move(_) => return Some((blocks[block].statements[offset].span, looped)),
+                    Event::Write(..) | Event::End(_) => continue 'blocks,
                     _ => {}
-                });
-                match last {
-                    Some(Event::Move(_)) => return Some((statement.span, looped)),
-                    Some(_) => continue 'blocks,
-                    None => {}
                 }
             }
             for previous in self.predecessors[block].iter().map(|block| block.index()) {
@@ -190,11 +174,15 @@ impl Explainer<'_> {
         None
     }
 
-    fn status(&self, part: usize, (block, offset): Position) -> u64 {
-        let mut walk = self.moves.walk(self.draft, block);
-        for statement in &self.draft.body.blocks[block].statements[..offset] {
-            statement_events(self.draft, &statement.kind, &mut |event| _ = walk.apply(event));
-        }
+    /// Each with the index of its statement.
+    fn events_before(&self, (block, end): Position) -> impl DoubleEndedIterator<Item = (Event, usize)> {
+        let events = self.moves.events_of(block).iter().map(|&(event, offset)| (event, offset as usize));
+        events.filter(move |&(_, offset)| offset < end)
+    }
+
+    fn status(&self, part: usize, at: Position) -> u64 {
+        let mut walk = self.moves.walk(self.draft, at.0);
+        self.events_before(at).for_each(|(event, _)| _ = walk.apply(event));
         walk.state.get(part)
     }
 

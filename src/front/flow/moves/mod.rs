@@ -9,11 +9,15 @@ use std::ops::Range;
 
 use self::paths::{ABSENT, EMPTY, FULL, MOVED, Parts, State, Status, UNSET};
 use super::draft::{Draft, Origin};
-use super::mir::{Loan, Local, Note, Operand, Place, Rvalue, StatementKind, TerminatorKind};
+use super::mir::{Loan, Local, Note, Operand, Place, Rvalue, StatementKind};
 use crate::front::types::Lang;
 
 pub struct Moves {
     parts: Parts,
+    /// The events of all blocks in order, each with the index of its statement or terminator.
+    events: Vec<(Event, u32)>,
+    /// Where each block's events start, and one past the last.
+    starts: Vec<usize>,
     /// The state in which each block starts.
     entries: Vec<State>,
 }
@@ -32,6 +36,7 @@ enum Event {
 }
 
 impl Event {
+    #[inline]
     fn place(self) -> Place {
         match self {
             Event::Use(place)
@@ -53,10 +58,11 @@ enum Written {
     Handed,
 }
 
-/// Leaves out most events on plain locals, which change nothing.
+/// Leaves out most events on locals that are not tracked, which change nothing.
+#[inline]
 fn statement_events(draft: &Draft, kind: &StatementKind, visit: &mut impl FnMut(Event)) {
     let mut visit = |event: Event| {
-        if matches!(event, Event::Replace(_)) || is_tracked(draft, event.place()) {
+        if matches!(event, Event::Replace(_)) || draft.is_tracked(event.place()) {
             visit(event)
         }
     };
@@ -73,10 +79,13 @@ fn statement_events(draft: &Draft, kind: &StatementKind, visit: &mut impl FnMut(
                 Rvalue::Borrow(_, place) => visit(Event::Use(place)),
                 _ => {}
             }
+            if !draft.is_tracked(place) {
+                return;
+            }
             let written = match *value {
                 _ if draft.is_plain(place) => Written::Value,
                 Rvalue::Variant(0, _) if draft.lang(draft.ty(place)) == Some(Lang::Option) => Written::None,
-                Rvalue::Use(Operand::Move(from)) if draft.origin(from) == Origin::Temporary => {
+                Rvalue::Use(Operand::Move(from)) if draft.is_tracked(from) && draft.origin(from) == Origin::Temporary => {
                     Written::Handed
                 }
                 _ => Written::Value,
@@ -93,16 +102,21 @@ fn statement_events(draft: &Draft, kind: &StatementKind, visit: &mut impl FnMut(
     }
 }
 
-fn is_tracked(draft: &Draft, place: Place) -> bool {
-    !draft.is_plain(draft.body[draft.local(place)].place) || matches!(draft.origin(place), Origin::Unset(_))
-}
-
-fn terminator_use(kind: &TerminatorKind) -> Option<Place> {
-    match kind {
-        TerminatorKind::If { condition, .. } => condition.place(),
-        TerminatorKind::Switch { place, .. } => Some(*place),
-        _ => None,
+/// The `events` and `starts` of [`Moves`].
+fn events(draft: &Draft) -> (Vec<(Event, u32)>, Vec<usize>) {
+    let mut events = Vec::with_capacity(draft.body.locals.len() * 2);
+    let mut starts = Vec::with_capacity(draft.body.blocks.len() + 1);
+    for block in &draft.body.blocks {
+        starts.push(events.len());
+        for (offset, statement) in (0..).zip(&block.statements) {
+            statement_events(draft, &statement.kind, &mut |event| events.push((event, offset)));
+        }
+        if let Some(place) = block.terminator.kind.tested().filter(|&place| draft.is_tracked(place)) {
+            events.push((Event::Use(place), block.statements.len() as u32));
+        }
     }
+    starts.push(events.len());
+    (events, starts)
 }
 
 /// Steps a state through the events of a block.
@@ -116,6 +130,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Applies an event, and gives the parts that it set.
+    #[inline(always)]
     fn apply(&mut self, event: Event) -> Range<usize> {
         let is_local = |place: Place| self.draft.body[place].path.is_none();
         let (place, status) = match event {
@@ -154,7 +169,9 @@ impl Walk<'_> {
 
 impl Moves {
     pub fn solve(draft: &mut Draft) -> Moves {
-        let parts = Parts::new(draft);
+        let (events, starts) = events(draft);
+        let moved = events.iter().filter_map(|(event, _)| if let Event::Move(place) = event { Some(*place) } else { None });
+        let parts = Parts::new(draft, moved);
         let mut start = State::unset(parts.all.len());
         for parameter in 1..=draft.body.parameters {
             parts.of(draft.body[Local(parameter as u32)].place).for_each(|part| start.set(part, FULL));
@@ -168,12 +185,12 @@ impl Moves {
         while let Some(block) = blocks.get(cursor) {
             let index = cursor;
             cursor += 1;
-            let Some(state) = entries[index].clone().filter(|_| std::mem::take(&mut is_stale[index])) else {
+            let Some(state) = std::mem::take(&mut is_stale[index]).then(|| entries[index].clone()).flatten() else {
                 continue;
             };
             let mut walk = Walk { draft, parts: &parts, state, moved_none: false };
-            for statement in &block.statements {
-                statement_events(draft, &statement.kind, &mut |event| _ = walk.apply(event));
+            for &(event, _) in &events[starts[index]..starts[index + 1]] {
+                walk.apply(event);
             }
             for next in block.terminator.kind.successors() {
                 is_stale[next.index()] |= match &mut entries[next.index()] {
@@ -185,7 +202,12 @@ impl Moves {
                 }
             }
         }
-        Moves { parts, entries: entries.into_iter().flatten().collect() }
+        let entries = entries.into_iter().map(|entry| entry.expect("every block is reached")).collect();
+        Moves { parts, events, starts, entries }
+    }
+
+    fn events_of(&self, block: usize) -> &[(Event, u32)] {
+        &self.events[self.starts[block]..self.starts[block + 1]]
     }
 
     fn walk<'a>(&'a self, draft: &'a Draft, block: usize) -> Walk<'a> {

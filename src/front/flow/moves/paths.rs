@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::front::flow::bits::Bits;
-use crate::front::flow::draft::{Draft, Origin};
-use crate::front::flow::mir::{Local, Note, Operand, Place, StatementKind, Step};
+use crate::front::flow::draft::Draft;
+use crate::front::flow::mir::{Place, Step};
 use crate::front::types::TyKind;
 
 /// What a part may be at some point: one or more of the constants below.
@@ -32,10 +34,12 @@ impl State {
         State(bits)
     }
 
+    #[inline]
     pub fn get(&self, part: usize) -> Status {
         self.0.word(part / PER_WORD) >> (part % PER_WORD * STATUS_BITS) & 0xF
     }
 
+    #[inline]
     pub fn set(&mut self, part: usize, status: Status) {
         let change = self.get(part) ^ status;
         if change != 0 {
@@ -48,8 +52,8 @@ impl State {
         self.0.union(&other.0)
     }
 
-    pub fn differences(&self, other: &State) -> Vec<usize> {
-        let mut parts = Vec::new();
+    pub fn differences(&self, other: &State) -> SmallVec<[usize; 8]> {
+        let mut parts = SmallVec::new();
         self.0.differences(&other.0, &mut |word, bits| {
             let changed = (0..PER_WORD).filter(|slot| bits >> (slot * STATUS_BITS) & 0xF != 0);
             parts.extend(changed.map(|slot| word * PER_WORD + slot));
@@ -60,7 +64,6 @@ impl State {
 
 pub struct Part {
     pub place: Place,
-
     /// Whether there is anything to free or release.
     pub owns: bool,
 }
@@ -74,30 +77,13 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn new(draft: &mut Draft) -> Parts {
+    pub fn new(draft: &mut Draft, moved: impl Iterator<Item = Place>) -> Parts {
         let mut is_split = vec![false; draft.body.places.len()];
-        let mut moved = |place| draft.body.steps(place).for_each(|(base, _)| is_split[base.index()] = true);
-        for statement in draft.body.blocks.iter().flat_map(|block| &block.statements) {
-            match &statement.kind {
-                StatementKind::Assign(_, value) => value.each_operand(|operand| {
-                    if let Operand::Move(place) = operand {
-                        moved(*place);
-                    }
-                }),
-                StatementKind::Note(Note::Consume(place)) => moved(*place),
-                _ => {}
-            }
-        }
-        let mut parts = Parts { all: Vec::new(), ranges: vec![0..0; is_split.len()] };
-        for local in (0..draft.body.locals.len() as u32).map(Local) {
-            let place = draft.body[local].place;
-            let is_tracked = match (draft.origin(place), draft.types.kind(draft.ty(place))) {
-                (Origin::Unset(_), _) => true,
-                // It is used once, and there is nothing to free.
-                (Origin::Temporary, TyKind::Ref(..)) => false,
-                _ => !draft.is_plain(place),
-            };
-            if is_tracked {
+        moved.flat_map(|place| draft.body.steps(place)).for_each(|(base, _)| is_split[base.index()] = true);
+        let mut parts = Parts { all: Vec::with_capacity(32), ranges: vec![0..0; is_split.len()] };
+        for local in 0..draft.body.locals.len() {
+            let place = draft.body.locals[local].place;
+            if draft.is_tracked(place) {
                 parts.add(draft, place, &is_split);
             }
         }
@@ -124,6 +110,7 @@ impl Parts {
     }
 
     /// The parts that make up exactly this place.
+    #[inline]
     pub fn of(&self, place: Place) -> Range<usize> {
         let range = &self.ranges[place.index()];
         range.start as usize..range.end as usize

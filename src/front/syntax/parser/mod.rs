@@ -11,16 +11,16 @@ mod pattern;
 mod stmt;
 mod types;
 
-use icu_normalizer::ComposingNormalizerBorrowed;
-
 use std::collections::VecDeque;
+
+use icu_normalizer::ComposingNormalizerBorrowed;
 
 use super::ast::{Block, Docs, File, Ident, Item, Symbol};
 use super::braces::{self, Repair};
 use super::lexer::{self, Extent, Lexed};
 use super::token::{Kind, Token};
 use super::{MAX_ERRORS, MAX_NESTING};
-use crate::front::{Diagnostic, FileId, Span};
+use crate::front::{Diagnostic, FileId, Span, deep};
 
 pub fn file(file: FileId, text: &str, extent: Extent) -> (File, Vec<Diagnostic>) {
     let (mut parser, mut errors) = Parser::new(file, text, extent);
@@ -50,12 +50,21 @@ trait Snug<T> {
 }
 
 impl<T> Snug<T> for Vec<T> {
+    #[inline(always)]
     fn push_snugly(&mut self, item: T) {
-        if self.len() < 3 {
-            self.reserve_exact(1);
+        match self.len() {
+            0 => *self = Vec::with_capacity(1),
+            1 => self.reserve_exact(1),
+            _ => {}
         }
         self.push(item);
     }
+}
+
+/// Editors differ in whether they compose accents, so names are compared in NFC, as Rust's are.
+#[cold]
+fn composed(name: &str) -> Symbol {
+    Symbol::new(&ComposingNormalizerBorrowed::new_nfc().normalize(name))
 }
 
 struct Parser<'a> {
@@ -120,11 +129,13 @@ impl<'a> Parser<'a> {
         self.kind() == kind
     }
 
+    #[inline]
     fn word(&self, ahead: usize) -> &'a str {
         let token = self.token(ahead);
         &self.text[token.start as usize..token.end as usize]
     }
 
+    #[inline]
     fn is_word(&self, word: &str) -> bool {
         self.is(Kind::Name) && self.word(0) == word
     }
@@ -191,15 +202,18 @@ impl<'a> Parser<'a> {
     /// Takes a token that is known to be a name.
     fn ident(&mut self) -> Ident {
         let word = self.word(0);
-        // Editors differ in whether they compose accents, so names are compared in NFC, as Rust's are.
-        let name = ComposingNormalizerBorrowed::new_nfc().normalize(word.strip_prefix("r#").unwrap_or(word));
-        Ident { name: Symbol::new(&name), span: self.bump() }
+        let word = word.strip_prefix("r#").unwrap_or(word);
+        let name = if word.is_ascii() { Symbol::new(word) } else { composed(word) };
+        Ident { name, span: self.bump() }
     }
 
+    #[inline]
     fn name(&mut self, what: &str) -> Parsed<Ident> {
-        if self.is(Kind::Name) {
-            return Ok(self.ident());
-        }
+        if self.is(Kind::Name) { Ok(self.ident()) } else { self.not_a_name(what) }
+    }
+
+    #[cold]
+    fn not_a_name(&mut self, what: &str) -> Parsed<Ident> {
         let word = self.word(0);
         if !matches!(Kind::of_word(word), Kind::Name | Kind::Underscore) && !self.token(0).starts_line {
             let error =
@@ -232,7 +246,7 @@ impl<'a> Parser<'a> {
             return self.refuse_nesting();
         }
         self.depth += 1;
-        let parsed = stacker::maybe_grow(128 << 10, 4 << 20, || parse(self));
+        let parsed = deep(|| parse(self));
         self.depth -= 1;
         parsed
     }

@@ -75,8 +75,8 @@ impl Checker<'_> {
         let signature = self.types.signature(call.function);
         let generics = &signature.generics;
         let mut instance = Instance {
-            types: generics.types.iter().map(|_| self.infer.fresh(Sort::Any, call.name)).collect(),
-            rows: generics.rows.iter().map(|_| self.infer.row()).collect(),
+            types: few(generics.types.iter().map(|_| self.infer.fresh(Sort::Any, call.name))),
+            rows: few(generics.rows.iter().map(|_| self.infer.row())),
             regions: Vec::new(),
             first: None,
         };
@@ -172,7 +172,7 @@ impl Checker<'_> {
         let signature = self.types.signature(call.function);
         let instance = self.instance(&call);
         let mut instantiate = |ty| self.infer.instantiate(ty, &instance.types, &instance.rows);
-        let params: Tys = signature.params.iter().map(|&param| instantiate(param)).collect();
+        let params: Tys = few(signature.params.iter().map(|&param| instantiate(param)));
         let result = instantiate(signature.result);
         self.expect_result(result, call.expected, call.span);
 
@@ -212,7 +212,7 @@ impl Checker<'_> {
         let converts =
             |ty| matches!(self.kind(ty), TyKind::Ref(..) | TyKind::Fn(_) | TyKind::Never | TyKind::Slice(_));
         if let Some(expected) = expected.filter(|&ty| !converts(ty) && !converts(result))
-            && self.types.mentions(result).contains(Mentions::VAR)
+            && result.mentions().contains(Mentions::VAR)
         {
             self.infer.unify(result, expected, span);
         }

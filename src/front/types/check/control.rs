@@ -44,7 +44,8 @@ impl Checker<'_> {
     pub(super) fn block(&mut self, block: &ast::Block, expected: Option<Ty>) -> ExprId {
         let before = std::mem::take(&mut self.diverges);
         let (stmts, tail) = self.scoped(|checker| {
-            let stmts: Vec<Stmt> = block.stmts.iter().filter_map(|stmt| checker.stmt(stmt)).collect();
+            let mut stmts = Vec::with_capacity(block.stmts.len());
+            stmts.extend(block.stmts.iter().filter_map(|stmt| checker.stmt(stmt)));
             let tail = block.tail.as_ref().map(|tail| match expected {
                 Some(ty) => checker.expr_as(tail, ty),
                 None => checker.expr(tail, None),
@@ -352,8 +353,10 @@ impl Checker<'_> {
         if ty == Ty::NEVER || self.infer.unify(ty, wanted, span) {
             return Some(error);
         }
-        let (from, to) = (self.show(ty), self.show(wanted));
-        let refusal = Diagnostic::error(10, span, format!("`?` cannot turn the error `{from}` into `{to}`"));
+        let refusal = |checker: &Self| {
+            let (from, to) = (checker.show(ty), checker.show(wanted));
+            Diagnostic::error(10, span, format!("`?` cannot turn the error `{from}` into `{to}`"))
+        };
         if self.is_lang(wanted, Lang::Error) {
             let found = self.members(ty, Symbol::new("to_error"));
             let converts = |function| {
@@ -375,7 +378,7 @@ impl Checker<'_> {
             } else {
                 "convert it first with `.map_err(…)`, or `match` on the result".to_string()
             };
-            return Some(self.fail_for(ty, refusal.help(help)));
+            return Some(self.fail_for(ty, refusal(self).help(help)));
         }
         let mut holders = Vec::new();
         if let TyKind::Adt(adt, args) = self.kind(wanted)
@@ -393,10 +396,10 @@ impl Checker<'_> {
                 self.infer.unify(ty, held, span);
                 return Some(self.wrap(wanted, variant, Some(error), span));
             }
-            [(.., first), (.., second), ..] => refusal
-                .note(format!("both `{first}` and `{second}` hold `{from}`"))
+            [(.., first), (.., second), ..] => refusal(self)
+                .note(format!("both `{first}` and `{second}` hold `{}`", self.show(ty)))
                 .help("say which with `.map_err(…)`, or `match` on the result"),
-            [] => refusal
+            [] => refusal(self)
                 .note("`?` wraps an error in the one variant of an enum that holds its type")
                 .help("add such a variant, or convert it with `.map_err(…)`"),
         };

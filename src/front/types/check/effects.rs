@@ -54,6 +54,9 @@ impl Checker<'_> {
     pub(super) fn solve_rows(&mut self) -> Vec<Row> {
         let subrows = std::mem::take(&mut self.infer.subrows);
         let mut values = vec![Row::default(); self.infer.row_vars as usize + 1];
+        if subrows.is_empty() {
+            return values;
+        }
         let mut feeds = vec![Vec::new(); values.len()];
         let mut work: Vec<&Subrow> = subrows.iter().filter(|subrow| subrow.wide.var != 0).collect();
         work.iter().for_each(|&subrow| feeds[subrow.narrow.var as usize].push(subrow));

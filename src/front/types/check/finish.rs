@@ -233,7 +233,7 @@ impl Checker<'_> {
         let mut refused: Vec<(Ty, Span)> = Vec::new();
         for Need { ty, bounds, span, why } in std::mem::take(&mut self.infer.needs) {
             let ty = self.infer.resolve(ty);
-            if self.types.satisfies(ty, bounds) || self.types.mentions(ty).contains(Mentions::ERROR) {
+            if self.types.satisfies(ty, bounds) || ty.has_error() {
                 continue;
             }
             // A collection of the wrong type would be refused at each of its methods.
@@ -370,7 +370,7 @@ impl Checker<'_> {
     fn is_sound(&self, pat: PatId) -> bool {
         let Pat { kind, ty, .. } = &self.pats[pat.index()];
         let sound = |pat: &PatId| self.is_sound(*pat);
-        !self.types.mentions(*ty).contains(Mentions::ERROR)
+        !ty.has_error()
             && match kind {
                 PatKind::Bind { inner, .. } => inner.iter().all(sound),
                 PatKind::Deref(inner) | PatKind::Contents(inner) => sound(inner),

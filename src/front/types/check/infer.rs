@@ -58,7 +58,8 @@ pub(super) struct Inference<'a> {
 
 impl<'a> Inference<'a> {
     pub fn new(types: &'a Types, in_std: bool) -> Inference<'a> {
-        let (vars, trail, subrows, needs, news) = Default::default();
+        let (vars, trail) = (Vec::with_capacity(16), Vec::with_capacity(8));
+        let (subrows, needs, news) = Default::default();
         Inference {
             types,
             in_std,
@@ -76,7 +77,7 @@ impl<'a> Inference<'a> {
 
     pub fn fresh(&mut self, sort: Sort, span: Span) -> Ty {
         self.vars.push(Var { value: None, sort, unreached: false, watched: false, rank: 0, span });
-        self.types.intern(TyKind::Var(self.vars.len() as u32 - 1))
+        self.types.interner.var(self.vars.len() - 1)
     }
 
     pub fn sort(&self, var: u32) -> Sort {
@@ -84,24 +85,33 @@ impl<'a> Inference<'a> {
     }
 
     /// The sort of a type that is wholly unknown.
+    #[inline]
     pub fn unknown(&self, ty: Ty) -> Option<Sort> {
-        match self.types.kind(self.shallow(ty)) {
-            TyKind::Var(var) => Some(self.sort(*var)),
-            _ => None,
-        }
+        self.as_var(self.shallow(ty)).map(|var| self.vars[var].sort)
     }
 
     pub fn mark_unreached(&mut self, ty: Ty) {
-        if let TyKind::Var(var) = self.types.kind(self.shallow(ty)) {
-            self.vars[*var as usize].unreached = true;
+        if let Some(var) = self.as_var(self.shallow(ty)) {
+            self.vars[var].unreached = true;
         }
     }
 
     #[inline]
-    pub fn shallow(&self, mut ty: Ty) -> Ty {
-        while let TyKind::Var(var) = self.types.kind(ty)
-            && let Some(value) = self.vars[*var as usize].value
-        {
+    fn as_var(&self, ty: Ty) -> Option<usize> {
+        match ty.mentions() == Mentions::VAR {
+            true if let TyKind::Var(var) = self.types.kind(ty) => Some(*var as usize),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn shallow(&self, ty: Ty) -> Ty {
+        if ty.mentions() == Mentions::VAR { self.follow(ty) } else { ty }
+    }
+
+    #[inline(never)]
+    fn follow(&self, mut ty: Ty) -> Ty {
+        while let Some(value) = self.as_var(ty).and_then(|var| self.vars[var].value) {
             ty = value;
         }
         ty
@@ -275,7 +285,7 @@ impl<'a> Inference<'a> {
 
     /// Replaces an item's parameters by `types` and `rows`, and erases its regions.
     pub fn instantiate(&mut self, ty: Ty, types: &[Ty], rows: &[Row]) -> Ty {
-        self.met_error |= self.types.mentions(ty).contains(Mentions::ERROR);
+        self.met_error |= ty.has_error();
         self.types.rewrite(ty, &mut Instantiate { infer: self, types, rows })
     }
 
@@ -367,7 +377,9 @@ impl Rewrite for Resolver<'_, '_> {
     fn ty(&mut self, ty: Ty, kind: &TyKind) -> Option<Ty> {
         let &TyKind::Var(var) = kind else { return self.seen.get(&ty).copied() };
         let Var { value, sort, .. } = self.infer.vars[var as usize];
-        self.unknown.extend(value.is_none().then_some(var));
+        if value.is_none() {
+            self.unknown.push(var);
+        }
         Some(match value {
             Some(value) => self.infer.types.rewrite(value, self),
             None => self.numbers_as.filter(|_| sort != Sort::Any).unwrap_or(ty),

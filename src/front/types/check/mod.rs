@@ -115,12 +115,12 @@ impl<'a> Checker<'a> {
             damaged: false,
             unread: Vec::new(),
             infer: Inference::new(types, in_std),
-            locals: Vec::new(),
+            locals: Vec::with_capacity(16),
             exprs: Vec::with_capacity(64),
-            pats: Vec::new(),
-            variables: FxHashMap::default(),
-            shadowed: Vec::new(),
-            used: Vec::new(),
+            pats: Vec::with_capacity(16),
+            variables: FxHashMap::with_capacity_and_hasher(14, Default::default()),
+            shadowed: Vec::with_capacity(16),
+            used: Vec::with_capacity(16),
             shorthands: FxHashSet::default(),
             enclosing: Vec::new(),
             scope_count: 0,
@@ -166,7 +166,7 @@ impl<'a> Checker<'a> {
         }
         self.open(bindings);
         let result = self.types.erase_regions(signature.result);
-        self.failed |= self.types.mentions(result).contains(Mentions::ERROR);
+        self.failed |= result.has_error();
         let mut root = self.block(block, Some(result));
         if !stmts.is_empty() {
             root = self.node(ExprKind::Block { stmts, tail: Some(root) }, self.ty_of(root), block.span);
@@ -178,6 +178,7 @@ impl<'a> Checker<'a> {
         self.function.map(|function| self.types.signature(function))
     }
 
+    #[inline]
     fn node(&mut self, kind: ExprKind, ty: Ty, span: Span) -> ExprId {
         self.exprs.push(Expr { kind, ty, span });
         ExprId::new(self.exprs.len() - 1)
@@ -192,6 +193,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The expression's type, with its outermost part as far known as it is now.
+    #[inline]
     fn ty_of(&self, expr: ExprId) -> Ty {
         self.infer.shallow(self.exprs[expr.index()].ty)
     }
@@ -204,6 +206,7 @@ impl<'a> Checker<'a> {
         self.exprs[expr.index()].kind.is_place()
     }
 
+    #[inline]
     fn kind(&self, ty: Ty) -> &'a TyKind {
         self.types.kind(self.infer.shallow(ty))
     }
@@ -221,7 +224,7 @@ impl<'a> Checker<'a> {
     }
 
     fn has_error(&self, ty: Ty) -> bool {
-        self.types.mentions(self.infer.resolve(ty)).contains(Mentions::ERROR)
+        self.infer.resolve(ty).has_error()
     }
 
     /// The type as a message shows it.

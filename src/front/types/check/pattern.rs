@@ -337,7 +337,7 @@ impl Checker<'_> {
             }
         };
         let written = if parts.is_some() { Form::Tuple } else { Form::Unit };
-        let types: Tys = shape.variant.fields.iter().map(|field| self.field_ty(field, shape.args)).collect();
+        let types: Tys = few(shape.variant.fields.iter().map(|field| self.field_ty(field, shape.args)));
         let parts = parts.unwrap_or_default();
         if shape.variant.form != written || !has_arity(parts, types.len()) {
             let message = format!("`{}` holds {}", self.shape_name(shape), count(types.len(), "value"));

@@ -126,8 +126,11 @@ impl Checker<'_> {
     }
 
     /// The type, as far as it can be known without guessing.
+    #[inline]
     pub(super) fn settled(&mut self, ty: Ty) -> Ty {
-        self.settle();
+        if !self.infer.news.is_empty() {
+            self.settle();
+        }
         self.infer.shallow(ty)
     }
 
