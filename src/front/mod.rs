@@ -3,8 +3,10 @@
 //! `check` loads a program through a `Loader` and checks all of the user's code. The bodies of std
 //! are checked only when they are asked for. Nothing here knows of bytecode, the VM or the OS.
 
+mod bodies;
 pub mod diagnostic;
 pub mod flow;
+mod nesting;
 pub mod resolve;
 pub mod source;
 pub mod syntax;
@@ -50,23 +52,16 @@ pub struct Checked {
 pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
     let items = resolve::resolve(roots, loader, options.all_of_std, &mut sources, &mut diagnostics);
-    let types = Types::new(items, sources, options.for_editor);
+    let types = Types::new(items.into(), sources, options.for_editor);
     let is_checked = |module| options.all_of_std || !types.module(module).is_std;
     types.check_items(is_checked);
 
-    let (mut bodies, mut instances) = (Vec::new(), types::Instances::default());
-    for function in types.function_ids().filter(|&id| is_checked(types.function(id).head.module)) {
-        let Some((body, is_sound)) = types.check_body(function, options.freestanding) else { continue };
-        if is_sound && !types.is_unsound() {
-            instances.note(&types, &body);
-            diagnostics.extend(flow::check(&types, &body));
-        }
-        if options.for_editor {
-            bodies.push(body);
-        }
-    }
-    instances.check(&types);
+    let functions: Vec<_> = types.function_ids().filter(|&id| is_checked(types.function(id).head.module)).collect();
+    let items_are_sound = diagnostics.is_empty() && !types.has_errors();
+    let mut findings = bodies::check(&types, &functions, options, items_are_sound);
+    findings.instances.check(&types);
 
+    diagnostics.append(&mut findings.diagnostics);
     diagnostics.extend(types.take_diagnostics());
     if diagnostics.iter().any(Diagnostic::is_error) {
         diagnostics.retain(Diagnostic::is_error);
@@ -83,7 +78,7 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     let tests = types.function_ids().filter(is_test).collect();
     let main = types.roots.first().and_then(|&root| types.main_of(root));
     let graphs = types.function_ids().map(|_| OnceCell::new()).collect();
-    Checked { mentions: types.take_mentions(), types, diagnostics, main, tests, bodies, graphs }
+    Checked { mentions: types.take_mentions(), types, diagnostics, main, tests, bodies: findings.trees, graphs }
 }
 
 impl Checked {

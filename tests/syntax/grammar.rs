@@ -165,19 +165,22 @@ fn an_outline_and_its_bodies_make_the_whole_tree() {
             match &mut item.kind {
                 ItemKind::Impl(block) => fill(&mut block.items, sources),
                 ItemKind::Fn(function) => {
-                    let Some(body) = &mut function.body else { continue };
-                    assert!(body.stmts.is_empty() && body.tail.is_none());
-                    *body = syntax::parse_body(sources, body.span).unwrap();
+                    if let (Some(body), true) = (&mut function.body, std::mem::take(&mut function.is_outline)) {
+                        (*body, function.damaged) = syntax::parse_body(sources, body.span, &mut Vec::new());
+                    }
                 }
                 _ => {}
             }
         }
     }
     let hidden_braces = r##"fn a() -> ! { '}'; '"'; b'{'; 'l: loop {} r#"\"}"#; f"{m("}")}}}" /* } */ // }
-                            } extern fn b() !{io}; struct S { f: fn() } fn c(x: [u8; 2]) -> ! !{io} { a / b }"##;
-    for text in files(&["std"]).into_iter().map(|(_, text)| text).chain([hidden_braces.into()]) {
+                            } extern fn b() !{io}; struct S { f: fn() } fn c(x: [u8; 2]) -> ! !{io} { a / b }
+                            fn d() { r#fn } fn e() { f"{{ const/**/C: u8 = 1; C }}" ; f"{ { use m; } }" }"##;
+    for text in files(&["std", "examples"]).into_iter().map(|(_, text)| text).chain([hidden_braces.into()]) {
         let whole = parse(text);
         let mut outline = syntax::parse_outline(&whole.sources, whole.file, &mut Vec::new());
+        assert_eq!(whole.messages(), "");
+        assert_eq!(outline.inner_items.len(), whole.tree.inner_items.len());
         fill(&mut outline.items, &whole.sources);
         assert!(format!("{:?}", outline.items) == format!("{:?}", whole.tree.items), "{}", whole.messages());
     }

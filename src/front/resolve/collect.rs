@@ -1,9 +1,9 @@
 //! Moves one file's items into the tables.
 
-use std::cell::Cell;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::items::ImportStart;
 use super::*;
@@ -39,6 +39,22 @@ pub fn declared_twice(name: Ident, first: Span) -> Diagnostic {
         .help("rename or remove one of them")
 }
 
+/// The position of each name in a list. One that is repeated is reported.
+pub fn index_by_name(
+    names: impl Iterator<Item = Ident>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> FxHashMap<Symbol, u32> {
+    let (mut positions, mut spans) = (FxHashMap::default(), SmallVec::<[Span; 8]>::new());
+    for (index, name) in (0u32..).zip(names) {
+        spans.push(name.span);
+        let first = *positions.entry(name.name).or_insert(index);
+        if first != index {
+            diagnostics.push(declared_twice(name, spans[first as usize]));
+        }
+    }
+    positions
+}
+
 impl Module {
     pub(super) fn declare(
         &mut self,
@@ -47,27 +63,14 @@ impl Module {
         within: Option<Span>,
         diagnostics: &mut Vec<Diagnostic>,
     ) {
-        let first = match within {
-            Some(block) => {
-                let all = self.inner_names.entry(key).or_default();
-                let first = all.iter().find(|(other, _)| *other == block).map(|(_, first)| *first);
-                all.push((block, binding));
-                first
+        let names = within.map_or(&mut self.names, |block| self.inner_names.entry(block.start).or_default());
+        match names.entry(key) {
+            Entry::Vacant(free) => _ = free.insert(binding),
+            Entry::Occupied(mut first) if first.get().def == Def::Error => _ = first.insert(binding),
+            Entry::Occupied(first) if binding.def != Def::Error => {
+                diagnostics.push(declared_twice(Ident { name: key.0, span: binding.span }, first.get().span));
             }
-            None => match self.names.entry(key) {
-                Entry::Occupied(first) => Some(*first.get()),
-                Entry::Vacant(free) => {
-                    free.insert(binding);
-                    None
-                }
-            },
-        };
-        match first {
-            Some(first) if first.def == Def::Error && within.is_none() => _ = self.names.insert(key, binding),
-            Some(first) if first.def != Def::Error && binding.def != Def::Error => {
-                diagnostics.push(declared_twice(Ident { name: key.0, span: binding.span }, first.span));
-            }
-            _ => {}
+            Entry::Occupied(_) => {}
         }
     }
 }
@@ -154,7 +157,7 @@ impl Collector<'_> {
                     within,
                     start: ImportStart::Missing,
                     bound: false,
-                    used: Cell::new(false),
+                    used: false.into(),
                     def: Def::Error,
                     steps: Vec::new(),
                 }));
@@ -172,13 +175,8 @@ impl Collector<'_> {
         generics: Vec<ast::Generic>,
         variants: Vec<ast::Variant>,
     ) -> Def {
-        let mut variant_by_name = FxHashMap::default();
-        for (index, variant) in (0u32..).zip(&variants).filter(|_| is_enum) {
-            let first = *variant_by_name.entry(variant.name.name).or_insert(index);
-            if first != index {
-                self.diagnostics.push(declared_twice(variant.name, variants[first as usize].name.span));
-            }
-        }
+        let names = variants.iter().filter(|_| is_enum).map(|variant| variant.name);
+        let variant_by_name = index_by_name(names, self.diagnostics);
         let lang = Lang::of(self.items.module(self.module), &head.name.name);
         self.items.adts.push(Adt { head, is_enum, is_resource, lang, generics, variants, variant_by_name });
         Def::Adt(AdtId::new(self.items.adts.len() - 1))

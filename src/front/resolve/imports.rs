@@ -1,5 +1,10 @@
 //! Binds each `use` to what it names, and finds those that nothing uses.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use super::items::ImportStart;
 use super::load::is_internal;
 use super::*;
@@ -9,10 +14,18 @@ use crate::front::syntax::ast::Ident;
 struct Binder<'a> {
     items: &'a mut Items,
     diagnostics: &'a mut Vec<Diagnostic>,
+    /// The imports that would give a module a name, until that name is first asked for.
+    waiting: FxHashMap<(ModuleId, Symbol), SmallVec<[usize; 1]>>,
 }
 
 pub(super) fn bind(items: &mut Items, diagnostics: &mut Vec<Diagnostic>) {
-    let mut binder = Binder { items, diagnostics };
+    let mut waiting: FxHashMap<_, SmallVec<_>> = FxHashMap::default();
+    for (id, module) in (0..).map(ModuleId).zip(&items.modules) {
+        for (index, import) in module.imports.iter().enumerate() {
+            waiting.entry((id, import.ast.name.name)).or_default().push(index);
+        }
+    }
+    let mut binder = Binder { items, diagnostics, waiting };
     // Std goes first, so that the prelude is whole when `use Option::Some` needs it.
     for is_std in [true, false] {
         for module in (0..binder.items.modules.len()).map(ModuleId::new) {
@@ -43,10 +56,8 @@ impl Binder<'_> {
 
     /// Binds the imports that would give `module` this name.
     fn bind_name(&mut self, module: ModuleId, name: Symbol) {
-        for index in 0..self.items.module(module).imports.len() {
-            if self.items.module(module).imports[index].ast.name.name == name {
-                self.bind(module, index);
-            }
+        for index in self.waiting.remove(&(module, name)).unwrap_or_default() {
+            self.bind(module, index);
         }
     }
 
@@ -179,12 +190,12 @@ impl Items {
             Def::Module(_) if only_loads => true,
             Def::Module(imported) => {
                 let path = &self.module(imported).path;
-                module.named_prelude.borrow().iter().any(|&home| self.module(home).public_path() == path)
+                module.named_prelude().iter().any(|&home| self.module(home).public_path() == path)
             }
             def => def == Def::Error,
         };
         let unused = module.imports.iter().filter(move |import| {
-            !import.used.get() && !import.public && !counts(import) && !import.ast.name.name.starts_with('_')
+            !import.used.load(Relaxed) && !import.public && !counts(import) && !import.ast.name.name.starts_with('_')
         });
         unused.map(|import| {
             let name = import.ast.name;

@@ -1,10 +1,12 @@
 //! The tables of modules and items. Each entry owns its syntax.
 
-use std::cell::{Cell, RefCell};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Items, Namespace, index_type};
+use crate::front::nesting::Nesting;
 use crate::front::syntax::ast::{self, Docs, Ident, Symbol};
 use crate::front::{FileId, Span};
 
@@ -33,21 +35,23 @@ pub enum Def {
     Error,
 }
 
+type Names = FxHashMap<(Symbol, Namespace), Binding>;
+
 pub struct Module {
     /// As a `use` writes it: `std::vec`, `store::wal`.
     pub path: String,
     pub file: FileId,
     pub is_std: bool,
-    /// The bodies of its functions are empty blocks, to be parsed when they are needed.
-    pub is_outline: bool,
     /// The parser skipped some of it, so a name that seems missing may be there.
     pub damaged: bool,
-    pub names: FxHashMap<(Symbol, Namespace), Binding>,
-    /// Items inside functions, each with the block in which it is visible.
-    pub inner_names: FxHashMap<(Symbol, Namespace), Vec<(Span, Binding)>>,
+    pub names: Names,
+    /// Items inside functions, by the start of the block in which they are visible.
+    pub(super) inner_names: FxHashMap<u32, Names>,
+    /// Those blocks.
+    pub(super) blocks: Nesting,
     pub imports: Vec<Import>,
     /// The modules that define the prelude types which this one names.
-    pub(super) named_prelude: RefCell<FxHashSet<ModuleId>>,
+    pub(super) named_prelude: Mutex<FxHashSet<ModuleId>>,
 }
 
 impl Module {
@@ -55,6 +59,16 @@ impl Module {
     pub fn public_path(&self) -> &str {
         let inner = self.path.match_indices("::").nth(1).filter(|_| self.is_std);
         inner.map_or(&self.path, |(at, _)| &self.path[..at])
+    }
+
+    pub(super) fn named_prelude(&self) -> MutexGuard<'_, FxHashSet<ModuleId>> {
+        self.named_prelude.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The items of the blocks around an offset, innermost first, and then those of the file.
+    pub(super) fn scopes_at(&self, at: u32) -> impl Iterator<Item = &Names> {
+        let inner = self.blocks.around(at).filter_map(|block| self.inner_names.get(&block.start));
+        inner.chain([&self.names])
     }
 
     pub fn name(&self) -> &str {
@@ -78,7 +92,7 @@ pub struct Import {
     pub within: Option<Span>,
     pub(super) start: ImportStart,
     pub(super) bound: bool,
-    pub(super) used: Cell<bool>,
+    pub(super) used: AtomicBool,
     pub def: Def,
     /// What the names of its path stand for.
     pub steps: Vec<(Span, Def)>,

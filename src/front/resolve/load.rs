@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::collect::collect;
 use super::items::ImportStart;
 use super::*;
+use crate::front::nesting::Nesting;
 use crate::front::{Span, syntax};
 
 /// Reads a project's files. An editor's loader answers from its open buffers first.
@@ -61,7 +62,6 @@ pub fn is_internal(name: &str) -> bool {
 struct Loading<'a> {
     items: &'a mut Items,
     loader: &'a dyn Loader,
-    all_of_std: bool,
     sources: &'a mut Sources,
     diagnostics: &'a mut Vec<Diagnostic>,
     /// By whether it is std's, and its key. `None` if there is no such file.
@@ -81,7 +81,6 @@ pub(super) fn load(
     let mut loading = Loading {
         items,
         loader,
-        all_of_std,
         sources,
         diagnostics,
         by_key: FxHashMap::default(),
@@ -95,7 +94,7 @@ pub(super) fn load(
     }
     if all_of_std {
         for path in Std::iter() {
-            path.strip_suffix(".kl").map(|name| loading.std(name));
+            loading.std(path.trim_end_matches(".kl"));
         }
     }
     loading.items.prelude = loading.std("prelude");
@@ -140,9 +139,7 @@ impl Loading<'_> {
             }
         };
         let module = file.map(|file| {
-            let is_outline = is_std && !self.all_of_std;
-            let parse = if is_outline { syntax::parse_outline } else { syntax::parse };
-            let ast = parse(self.sources, file, self.diagnostics);
+            let ast = syntax::parse_outline(self.sources, file, self.diagnostics);
             let id = ModuleId::new(self.items.modules.len());
             let name = path.strip_suffix(".kl").unwrap_or(path).replace('/', "::");
             if is_std {
@@ -152,10 +149,10 @@ impl Loading<'_> {
                 path: if is_std { format!("std::{name}") } else { name },
                 file,
                 is_std,
-                is_outline,
                 damaged: ast.damaged,
                 names: FxHashMap::default(),
                 inner_names: FxHashMap::default(),
+                blocks: Nesting::new(ast.inner_items.iter().map(|(block, _)| block.start..block.end)),
                 imports: Vec::new(),
                 named_prelude: Default::default(),
             });
@@ -178,10 +175,8 @@ impl Loading<'_> {
         if !self.items.module(module).is_std {
             let text = self.sources[self.items.module(module).file].text.clone();
             for at in memchr::memmem::find_iter(text.as_bytes(), "std::") {
-                text[at + "std::".len()..]
-                    .split(|c: char| !c.is_alphabetic())
-                    .next()
-                    .map(|name| self.std(name));
+                let rest = &text[at + "std::".len()..];
+                self.std(rest.split(|c: char| !c.is_alphabetic()).next().unwrap_or(rest));
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Looking names up, and what to say when one is not there.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::imports::{internal_module, missing_std_module};
 use super::load::is_internal;
 use super::*;
@@ -33,7 +35,7 @@ impl Module {
     /// What one of its names stands for. It counts as a use of an import.
     fn used(&self, binding: &Binding) -> Def {
         if let Some(import) = binding.import {
-            self.imports[import].used.set(true);
+            self.imports[import].used.store(true, Relaxed);
         }
         binding.def
     }
@@ -44,16 +46,13 @@ impl Items {
     pub fn lookup(&self, module: ModuleId, name: Ident, namespace: Namespace) -> Option<Def> {
         let module = self.module(module);
         let key = (name.name, namespace);
-        let blocks = module.inner_names.get(&key).into_iter().flatten();
-        let inner =
-            blocks.filter(|(block, _)| block.touches(name.span.start)).max_by_key(|(block, _)| block.start);
-        if let Some(binding) = inner.map(|(_, binding)| binding).or_else(|| module.names.get(&key)) {
+        if let Some(binding) = module.scopes_at(name.span.start).find_map(|names| names.get(&key)) {
             return Some(module.used(binding));
         }
         let in_prelude = self.prelude.and_then(|prelude| self.module(prelude).names.get(&key));
         if let Some(binding) = in_prelude.filter(|binding| binding.public) {
             if let Def::Adt(adt) = binding.def {
-                module.named_prelude.borrow_mut().insert(self.adt(adt).head.module);
+                module.named_prelude().insert(self.adt(adt).head.module);
             }
             return Some(binding.def);
         }
@@ -151,13 +150,10 @@ impl Items {
         module: ModuleId,
         at: u32,
     ) -> impl Iterator<Item = (Symbol, Namespace, Def)> {
-        let inner = self.module(module).inner_names.iter().flat_map(move |(key, all)| {
-            all.iter().filter(move |(block, _)| block.touches(at)).map(move |(_, binding)| (key, binding))
-        });
+        let own = self.module(module).scopes_at(at).flatten();
         let prelude =
             self.prelude.iter().flat_map(|&id| &self.module(id).names).filter(|(_, binding)| binding.public);
-        inner
-            .chain(&self.module(module).names)
+        own
             .chain(prelude)
             .map(|(&(name, namespace), binding)| (name, namespace, binding.def))
     }

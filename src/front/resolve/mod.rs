@@ -6,7 +6,7 @@ mod items;
 mod load;
 mod lookup;
 
-pub use collect::declared_twice;
+pub use collect::{declared_twice, index_by_name};
 pub use items::*;
 pub use load::{Loader, SourceText, is_internal, std_modules};
 pub use lookup::{Absent, Namespace, nearest};

@@ -16,7 +16,7 @@ pub struct Lexed {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
     Whole,
-    /// Of each function's body, only its own braces.
+    /// A function's body is one token, unless it may declare an item.
     Outline,
     /// From this offset on.
     From(u32),
@@ -148,6 +148,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Skips a function's body if one has just opened, and says whether a signature is still being read.
+    #[inline]
     fn skip_any_body(&mut self, in_signature: bool) -> bool {
         let back = |count: usize| self.out.tokens.iter().nth_back(count).map(|token| token.kind);
         match back(0) {
@@ -156,40 +157,62 @@ impl<'a> Lexer<'a> {
             Some(Kind::OpenBrace)
                 if in_signature && (back(1) != Some(Kind::Bang) || back(2) == Some(Kind::Arrow)) =>
             {
-                self.skip_to_closing_brace();
+                self.skip_body();
                 false
             }
             _ => in_signature,
         }
     }
 
-    /// Only what may hide a brace is lexed.
-    fn skip_to_closing_brace(&mut self) {
-        let kept = (self.out.tokens.len(), self.out.comments.len());
-        let mut depth = 0;
-        while let Some(len) = self.rest().iter().position(|c| matches!(c, b'{' | b'}' | b'"' | b'\'' | b'/'))
-        {
-            let mark = self.at + len;
-            let prefix = self.rest()[..len]
-                .iter()
-                .rev()
-                .take_while(|&&c| c.is_ascii_alphanumeric() || c == b'#')
-                .count();
-            self.at = mark;
-            match self.byte(0) {
-                b'}' if depth == 0 => break,
-                b'{' => (depth, self.at) = (depth + 1, mark + 1),
-                b'}' => (depth, self.at) = (depth - 1, mark + 1),
-                _ => {
-                    self.at -= prefix;
-                    while self.at <= mark || (!self.holes.is_empty() && self.at < self.text.len()) {
+    /// Makes the `{` that was just read into a `Body`, if it can.
+    fn skip_body(&mut self) {
+        let (tokens, comments, at) = (self.out.tokens.len(), self.out.comments.len(), self.at);
+        let is_skipped = self.holes.is_empty() && self.skip_past_closing_brace();
+        self.out.tokens.truncate(tokens);
+        self.out.comments.truncate(comments);
+        self.starts_line = false;
+        let open = &mut self.out.tokens[tokens - 1];
+        if is_skipped {
+            (open.kind, open.end) = (Kind::Body, self.at as u32);
+        } else {
+            self.at = at;
+        }
+    }
+
+    /// Lexes only what may hide a brace, and gives up at a word that may start an item.
+    fn skip_past_closing_brace(&mut self) -> bool {
+        let (bytes, mut at, mut depth) = (self.text.as_bytes(), self.at, 0);
+        loop {
+            let word = at;
+            at += bytes[at..].iter().take_while(|&&byte| IN_NAME[usize::from(byte)]).count();
+            match bytes.get(at) {
+                None => return false,
+                _ if at > word + 1 && Kind::of_word(&bytes[word..at]).starts_item() => return false,
+                Some(b'{') => depth += 1,
+                Some(b'}') if depth == 0 => {
+                    self.at = at + 1;
+                    return true;
+                }
+                Some(b'}') => depth -= 1,
+                Some(b'"' | b'\'' | b'/' | b'#') => {
+                    // The word may be a literal's prefix, unless it is the end of a longer name.
+                    self.at = if bytes[word - 1].is_ascii() { word } else { at };
+                    let first = self.out.tokens.len();
+                    while self.at <= at || (!self.holes.is_empty() && self.at < bytes.len()) {
                         self.step();
                     }
+                    if !self.holes.is_empty() || self.out.tokens.drain(first..).any(|it| it.kind.starts_item()) {
+                        self.holes.clear();
+                        return false;
+                    }
+                    at = self.at;
+                    continue;
                 }
+                _ => {}
             }
+            at += 1;
+            at += bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
         }
-        self.out.tokens.truncate(kept.0);
-        self.out.comments.truncate(kept.1);
     }
 
     fn line_comment(&mut self) {
@@ -268,7 +291,7 @@ impl<'a> Lexer<'a> {
             }
             _ => {}
         }
-        self.push(Kind::of_word(word), start);
+        self.push(Kind::of_word(word.as_bytes()), start);
     }
 
     fn number(&mut self) {

@@ -26,27 +26,34 @@ pub fn parse(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>)
         diagnostics.push(refusal(file, flaw));
         return ast::File { id: file, damaged: true, ..ast::File::default() };
     }
-    let (tree, mut errors) = parser::file(file, &source.text, Extent::Whole);
+    let (tree, errors) = parser::file(file, &source.text, Extent::Whole);
+    report(errors, diagnostics);
+    tree
+}
+
+/// As `parse`, but it may leave out the bodies of functions. Most of std's are never needed, and the
+/// others are quicker to check while their syntax is still in the processor's cache.
+pub fn parse_outline(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> ast::File {
+    match parser::file(file, &sources[file].text, Extent::Outline) {
+        (tree, errors) if errors.is_empty() && sources[file].flaw.is_none() => tree,
+        _ => parse(sources, file, diagnostics),
+    }
+}
+
+/// The body that `parse_outline` left out at this span, and whether it is damaged.
+pub fn parse_body(sources: &Sources, body: Span, diagnostics: &mut Vec<Diagnostic>) -> (ast::Block, bool) {
+    let (block, damaged, errors) = parser::block(body, &sources[body.file].text);
+    report(errors, diagnostics);
+    (block, damaged)
+}
+
+fn report(mut errors: Vec<Diagnostic>, diagnostics: &mut Vec<Diagnostic>) {
     errors.sort_by_key(|error| error.span.start);
     if errors.len() > MAX_ERRORS {
         errors.truncate(MAX_ERRORS);
         errors[MAX_ERRORS - 1].notes.push(format!("this file has more errors than the {MAX_ERRORS} shown"));
     }
     diagnostics.append(&mut errors);
-    tree
-}
-
-/// As `parse` for text that is known to be right, such as std's, but every function's body is left empty.
-/// That is several times faster, and most of std's bodies are never needed.
-pub fn parse_outline(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> ast::File {
-    let (tree, mut errors) = parser::file(file, &sources[file].text, Extent::Outline);
-    diagnostics.append(&mut errors);
-    tree
-}
-
-/// The body that `parse_outline` left out at this span; `None` if it has a syntax error or declares an item.
-pub fn parse_body(sources: &Sources, body: Span) -> Option<ast::Block> {
-    parser::block(body, &sources[body.file].text)
 }
 
 fn refusal(file: FileId, flaw: Flaw) -> Diagnostic {

@@ -82,6 +82,8 @@ pub enum Kind {
     Op(BinaryOp),
     OpAssign(BinaryOp),
 
+    /// A function's body with its braces, in an outline.
+    Body,
     /// Something that the lexer has already reported.
     Error,
     End,
@@ -99,8 +101,8 @@ impl Kind {
     pub const STAR: Kind = Kind::Op(BinaryOp::Mul);
 
     #[inline]
-    pub fn of_word(word: &str) -> Kind {
-        match word.as_bytes() {
+    pub fn of_word(word: &[u8]) -> Kind {
+        match word {
             b"_" => Kind::Underscore,
             b"as" => Kind::As,
             b"assert" => Kind::Assert,

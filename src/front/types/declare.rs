@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::written::{Elided, Meaning, Reader, Scope};
 use super::*;
 use crate::front::deep;
-use crate::front::resolve::{AliasId, ImplId, declared_twice, nearest};
+use crate::front::resolve::{AliasId, ImplId, declared_twice, index_by_name, nearest};
 use crate::front::syntax::ast::{self, GenericKind, Ident, ReceiverKind, Symbol};
 
 /// A value that may turn out to depend on itself, with whether it has been started on.
@@ -17,10 +17,10 @@ type Constant = (Ty, Arc<Value>);
 type UncheckedBound = (Ty, Bounds, Span, AdtId, Generics);
 
 pub(super) struct Declared {
-    adt_scopes: Vec<OnceCell<Scope>>,
+    adt_scopes: Vec<OnceCell<Box<Scope>>>,
     variants: Vec<OnceCell<Vec<Variant>>>,
     impl_scopes: Vec<OnceCell<Scope>>,
-    signatures: Vec<OnceCell<(Signature, Scope)>>,
+    signatures: Vec<OnceCell<Box<(Signature, Scope)>>>,
     aliases: Vec<Guarded<(Generics, Ty)>>,
     pub constants: Vec<Guarded<Option<Constant>>>,
     pub lengths_under_way: RefCell<FxHashSet<Span>>,
@@ -120,7 +120,7 @@ impl Types {
     }
 
     fn adt_scope(&self, id: AdtId) -> &Scope {
-        once(&self.declared.adt_scopes[id.index()], || {
+        once::<Box<_>>(&self.declared.adt_scopes[id.index()], || {
             let adt = self.adt(id);
             let mut scope = Scope::new(adt.head.module);
             self.declare_generics(&mut scope, &adt.generics);
@@ -133,7 +133,7 @@ impl Types {
                 }
             }
             scope.self_ty = Some(self.intern(TyKind::Adt(id, args)));
-            scope
+            Box::new(scope)
         })
     }
 
@@ -154,6 +154,7 @@ impl Types {
             let mut read = |ty| Reader::new(self, &mut scope, Elided::RefusedInItem).ty(ty);
             let mut variants = Vec::with_capacity(adt.variants.len());
             for variant in &adt.variants {
+                let mut field_by_name = FxHashMap::default();
                 let (form, fields) = match &variant.payload {
                     ast::Payload::Unit => (Form::Unit, Vec::new()),
                     ast::Payload::Tuple(types) => {
@@ -166,7 +167,8 @@ impl Types {
                         (Form::Tuple, fields.collect())
                     }
                     ast::Payload::Struct(fields) => {
-                        self.refuse_repeats(fields.iter().map(|field| field.name));
+                        let names = fields.iter().map(|field| field.name);
+                        field_by_name = index_by_name(names, &mut self.diagnostics.borrow_mut());
                         let fields = fields.iter().map(|field| Field {
                             name: field.name.name,
                             span: field.name.span,
@@ -176,19 +178,10 @@ impl Types {
                         (Form::Named, fields.collect())
                     }
                 };
-                variants.push(Variant { name: variant.name.name, span: variant.name.span, form, fields });
+                variants.push(Variant { name: variant.name.name, span: variant.name.span, form, fields, field_by_name });
             }
             variants
         })
-    }
-
-    fn refuse_repeats(&self, names: impl Iterator<Item = Ident>) {
-        let mut seen = FxHashMap::default();
-        for name in names {
-            if let Some(first) = seen.insert(name.name, name.span) {
-                self.report(declared_twice(name, first));
-            }
-        }
     }
 
     /// `None` if the alias stands for itself, which is reported at `used_at`.
@@ -228,7 +221,7 @@ impl Types {
     }
 
     pub(super) fn declared_fn(&self, id: FnId) -> &(Signature, Scope) {
-        once(&self.declared.signatures[id.index()], || {
+        once::<Box<_>>(&self.declared.signatures[id.index()], || {
             let function = self.function(id);
             let ast = &function.ast;
             let mut scope = match function.owner {
@@ -238,7 +231,7 @@ impl Types {
             let (impl_types, self_ty) = (scope.generics.types.len(), scope.self_ty);
             self.declare_generics(&mut scope, &ast.generics);
             let mut reader = Reader::new(self, &mut scope, Elided::NewParam);
-            let mut params = Vec::with_capacity(ast.params.len() + 1);
+            let mut params = Vec::with_capacity(ast.params.len() + usize::from(ast.receiver.is_some()));
             params.extend(ast.receiver.as_ref().map(|receiver| self.receiver(&mut reader, receiver)));
             let lent_receiver = reader.met.first().copied();
             params.extend(ast.params.iter().map(|param| reader.ty(&param.ty)));
@@ -263,7 +256,7 @@ impl Types {
                 exempt: full.exempt,
                 self_ty,
             };
-            (signature, scope)
+            Box::new((signature, scope))
         })
     }
 

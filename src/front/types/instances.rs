@@ -63,6 +63,14 @@ impl Instances {
         }
     }
 
+    /// Adds the uses that were noted with the tables of a twin.
+    pub fn adopt(&mut self, types: &Types, twin: &Types, noted: Instances) {
+        for mut used in noted.uses {
+            used.types.iter_mut().for_each(|ty| *ty = types.adopt(twin, *ty));
+            self.uses.push(used);
+        }
+    }
+
     pub fn check(mut self, types: &Types) {
         self.check_rules(types);
         for adt in (0..types.adts.len()).map(AdtId::new).filter(|&adt| !types.is_std_adt(adt)) {

@@ -22,6 +22,7 @@ mod written;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Deref;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -41,7 +42,7 @@ pub use written::primitive;
 
 /// A program's items and their types. It derefs to the `Items`, for `function(id)`, `adt(id)` and so on.
 pub struct Types {
-    pub items: Items,
+    items: Arc<Items>,
     pub sources: Sources,
     interner: Interner,
     lang_adts: FxHashMap<Lang, AdtId>,
@@ -86,7 +87,7 @@ impl Deref for Types {
 }
 
 impl Types {
-    pub fn new(items: Items, sources: Sources, keep_mentions: bool) -> Types {
+    pub fn new(items: Arc<Items>, sources: Sources, keep_mentions: bool) -> Types {
         let langs =
             items.adts.iter().enumerate().filter_map(|(index, adt)| Some((adt.lang?, AdtId::new(index))));
         let mut types = Types {
@@ -108,6 +109,12 @@ impl Types {
         };
         types.members = members::Members::new(&types);
         types
+    }
+
+    /// Makes tables for the same program that share nothing with these, on whichever thread calls it.
+    pub fn twin(&self) -> impl Fn() -> Types + Sync + use<> {
+        let (items, sources) = (self.items.clone(), self.sources.clone());
+        move || Types::new(items.clone(), sources.clone(), false)
     }
 
     #[inline]
@@ -230,6 +237,10 @@ impl Types {
 
     fn report(&self, diagnostic: Diagnostic) {
         self.diagnostics.borrow_mut().push(diagnostic);
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.borrow().iter().any(Diagnostic::is_error)
     }
 
     /// What has been found wrong since the last call.

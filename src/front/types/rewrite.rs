@@ -89,6 +89,19 @@ impl Types {
         self.rewrite(ty, &mut FreeRegions(map))
     }
 
+    /// The type that `ty` is in the tables of a twin.
+    pub(super) fn adopt(&self, twin: &Types, ty: Ty) -> Ty {
+        let mut kind = twin.kind(ty).clone();
+        let adopt = |part: &mut Ty| *part = self.adopt(twin, *part);
+        match &mut kind {
+            TyKind::Slice(item) | TyKind::Array(item, _) | TyKind::Ref(_, _, item) => adopt(item),
+            TyKind::Tuple(types) | TyKind::Adt(_, Args { types, .. }) => types.iter_mut().for_each(adopt),
+            TyKind::Fn(function) => function.params.iter_mut().chain([&mut function.result]).for_each(adopt),
+            _ => {}
+        }
+        self.intern(kind)
+    }
+
     #[inline]
     pub(super) fn rewrite(&self, ty: Ty, how: &mut impl Rewrite) -> Ty {
         self.rewrite_within(ty, how, false)

@@ -1,5 +1,7 @@
 //! The typed side of items: generics, fields and signatures. All keep their regions.
 
+use rustc_hash::FxHashMap;
+
 use super::{Bounds, FnId, Row, Ty, Tys};
 use crate::front::source::Span;
 use crate::front::syntax::ast::Symbol;
@@ -43,6 +45,8 @@ pub struct Variant {
     pub span: Span,
     pub form: Form,
     pub fields: Vec<Field>,
+    /// Empty unless its form is `Named`.
+    pub field_by_name: FxHashMap<Symbol, u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

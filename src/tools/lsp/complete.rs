@@ -104,7 +104,7 @@ impl List<'_> {
         let documentation = docs
             .map(|value| Documentation::MarkupContent(MarkupContent { kind: MarkupKind::Markdown, value }));
         self.items.push(CompletionItem {
-            label: if matches!(Kind::of_word(label), Kind::Name) || icon == Icon::KEYWORD {
+            label: if matches!(Kind::of_word(label.as_bytes()), Kind::Name) || icon == Icon::KEYWORD {
                 label.into()
             } else {
                 format!("r#{label}")

@@ -22,6 +22,10 @@ pub fn signature_errors(constraints: &Constraints, graph: &Graph, diagnostics: &
             .help("name the regions in the function type, so that they tie the same things together")
     }));
     for longer in (1..universal.end.0).map(Var) {
+        let found = graph.search(longer, universal);
+        if !found.iter().any(|edge| universal.contains(&edge.shorter)) {
+            continue;
+        }
         let mut known = vec![longer];
         while let Some(pair) =
             constraints.assumed.iter().find(|pair| known.contains(&pair.0) && !known.contains(&pair.1))
@@ -31,7 +35,6 @@ pub fn signature_errors(constraints: &Constraints, graph: &Graph, diagnostics: &
         if known.contains(&Var::STATIC) {
             continue;
         }
-        let found = graph.search(longer, universal);
         if let Some(edge) =
             found.iter().find(|edge| universal.contains(&edge.shorter) && !known.contains(&edge.shorter))
         {

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::constraints::Constraints;
 use super::groups::Groups;
@@ -31,12 +31,11 @@ impl Graph {
 
     /// The edges by which a search from `region` first finds each other region. It stops at `ends`.
     pub fn search(&self, region: Var, ends: &Range<Var>) -> Vec<Edge> {
-        let mut seen = vec![false; self.regions()];
-        seen[region.index()] = true;
+        let mut seen = FxHashSet::from_iter([region]);
         let (mut found, mut next, mut current) = (Vec::<Edge>::new(), 0, region);
         loop {
             if current == region || !ends.contains(&current) {
-                let is_new = |edge: &&Edge| !std::mem::replace(&mut seen[edge.shorter.index()], true);
+                let is_new = |edge: &&Edge| seen.insert(edge.shorter);
                 found.extend(self.from(current).iter().filter(is_new));
             }
             let Some(edge) = found.get(next) else { return found };
@@ -194,7 +193,7 @@ impl Liveness<'_> {
         let is_parameter = local.index() <= self.constraints.regions.draft.body.parameters;
         let loops = self
             .points
-            .loops_around(last.point)
+            .loops.around(last.point)
             .take_while(|points| is_parameter || points.start > mentions[0].point);
         loops.last().map_or(last.point, |points| points.end - 1)
     }

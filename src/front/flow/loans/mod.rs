@@ -82,7 +82,7 @@ pub fn check(draft: &Draft, diagnostics: &mut Vec<Diagnostic>) {
         let mut blamed = Vec::new();
         for loan in loans.of(local) {
             let horizon = extents.horizon(loan.region);
-            let repeated = points.loops_around(loan.point).take_while(|points| points.end - 1 <= horizon);
+            let repeated = points.loops.around(loan.point).take_while(|points| points.end - 1 <= horizon);
             let effects =
                 effects.within(loan, repeated.last().map_or(loan.point + 1, |points| points.start)..=horizon);
             let is_harmless = effects.len() <= FEW_ACCESSES

@@ -76,6 +76,8 @@ pub struct Function {
     pub signature: Span,
     /// `None` for an `extern fn`, which the parser takes in any file.
     pub body: Option<Block>,
+    /// The body is left empty, for `syntax::parse_body` to read.
+    pub is_outline: bool,
     /// The body had a syntax error. It holds what could be read, for the editor; report nothing in it.
     pub damaged: bool,
 }

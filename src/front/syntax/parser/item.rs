@@ -156,6 +156,11 @@ impl Parser<'_> {
     }
 
     fn body(&mut self, function: &mut Function) -> Parsed<()> {
+        if self.is(Kind::Body) {
+            function.body = Some(Block { stmts: Vec::new(), tail: None, span: self.bump() });
+            function.is_outline = true;
+            return Ok(());
+        }
         let failures = self.failures;
         let body = self.block()?;
         let repaired = self.repairs.front().is_some_and(|repair| repair.offset < self.span().start.max(1));
@@ -191,6 +196,7 @@ impl Parser<'_> {
             row,
             signature,
             body: None,
+            is_outline: false,
             damaged: false,
         }))
     }

@@ -86,13 +86,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn field_named(&self, adt: AdtId, name: Symbol) -> Option<(u32, &Field)> {
-        let fields = self
-            .types
-            .variants(adt)
-            .first()
-            .filter(|_| !self.types.adt(adt).is_enum)
-            .map(|only| &only.fields)?;
-        (0..).zip(fields).find(|(_, field)| field.name == name)
+        let only = self.types.variants(adt).first().filter(|_| !self.types.adt(adt).is_enum)?;
+        only.field_by_name.get(&name).map(|&index| (index, &only.fields[index as usize]))
     }
 
     pub(super) fn field_ty(&mut self, field: &Field, args: &Args) -> Ty {

@@ -126,15 +126,11 @@ impl<'a> Checker<'a> {
         &mut self,
         shape: Shape,
         name: Ident,
-        guess: usize,
         seen: &mut [bool],
     ) -> Option<u32> {
         let fields = &shape.variant.fields;
-        let is_it = |field: &Field| field.name == name.name;
         let owner = self.types.adt(shape.adt).head.module;
-        let found =
-            if fields.get(guess).is_some_and(is_it) { Some(guess) } else { fields.iter().position(is_it) };
-        let error = match found {
+        let error = match shape.variant.field_by_name.get(&name.name).map(|&index| index as usize) {
             Some(index) if std::mem::replace(&mut seen[index], true) => {
                 Diagnostic::error(1, name.span, format!("the field `{}` is named twice", name.name))
             }
@@ -202,8 +198,8 @@ impl<'a> Checker<'a> {
         self.expect_result(shape.ty, expected, span);
         let mut seen = vec![false; shape.variant.fields.len()];
         let mut fields = Vec::with_capacity(seen.len());
-        for (guess, field) in literal.fields.iter().enumerate() {
-            match self.written_field(shape, field.name, guess, &mut seen) {
+        for field in &literal.fields {
+            match self.written_field(shape, field.name, &mut seen) {
                 Some(index) => {
                     let ty = self.field_ty(&shape.variant.fields[index as usize], shape.args);
                     fields.push((index, self.expr_as(&field.value, ty)));
@@ -220,7 +216,7 @@ impl<'a> Checker<'a> {
             ));
         }
         let all_known = fields.len() == literal.fields.len();
-        if let Some(missing) = Self::missing_fields(shape, &seen).filter(|_| base.is_none() && all_known) {
+        if base.is_none() && all_known && let Some(missing) = Self::missing_fields(shape, &seen) {
             let error = Diagnostic::error(
                 3,
                 literal.path.span,

@@ -73,15 +73,15 @@ impl Types {
     /// The typed tree of a function with a body, and whether it is free of mistakes.
     pub fn check_body(&self, function: FnId, freestanding: bool) -> Option<(Body, bool)> {
         let ast = &self.function(function).ast;
-        let mut block = ast.body.as_ref()?;
+        let (mut block, mut damaged) = (ast.body.as_ref()?, ast.damaged);
         let parsed;
-        if self.module(self.function(function).head.module).is_outline {
-            parsed = syntax::parse_body(&self.sources, block.span)?;
+        if ast.is_outline {
+            (parsed, damaged) = syntax::parse_body(&self.sources, block.span, &mut self.diagnostics.borrow_mut());
             block = &parsed;
         }
         let (signature, scope) = self.declared_fn(function);
         let mut checker = Checker::new(self, Some(function), scope.clone());
-        (checker.freestanding, checker.damaged, checker.failed) = (freestanding, ast.damaged, ast.damaged);
+        (checker.freestanding, checker.damaged, checker.failed) = (freestanding, damaged, damaged);
         let (params, root) = deep(|| checker.function_body(ast, signature, block));
         checker.finish();
         let sound = !checker.failed;

@@ -1,6 +1,8 @@
 //! Patterns and their binding modes (§5).
 
 use ast::PatternKind as Ast;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::construct::Shape;
 use super::path::Named;
@@ -10,10 +12,12 @@ use super::*;
 /// The variables of the pattern being checked.
 #[derive(Default)]
 pub(super) struct Bindings {
-    bound: Vec<LocalId>,
+    bound: Variables,
     /// Those of the first alternative of each `|` that is open, for the others to bind again.
-    again: Vec<LocalId>,
+    again: Vec<Variables>,
 }
+
+type Variables = IndexMap<Symbol, LocalId, FxBuildHasher>;
 
 /// Set behind a reference: how the parts that are not plain are lent.
 type Mode = Option<Mutability>;
@@ -37,7 +41,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn open(&mut self, bindings: Bindings) {
-        bindings.bound.into_iter().for_each(|local| self.bring_into_scope(local));
+        bindings.bound.into_values().for_each(|local| self.bring_into_scope(local));
     }
 
     pub(super) fn pattern(
@@ -121,18 +125,15 @@ impl Checker<'_> {
             }
             None => ty,
         };
-        let is_named = |local: &&LocalId| self.locals[local.index()].name == name.name;
-        let (twin, again) =
-            (bindings.bound.iter().find(is_named).copied(), bindings.again.iter().rfind(is_named).copied());
-        if let Some(twin) = twin {
-            self.report(crate::front::resolve::declared_twice(name, self.locals[twin.index()].span));
-        }
+        let again = bindings.again.iter().rev().find_map(|first| first.get(&name.name)).copied();
         let local = again.unwrap_or_else(|| self.local(name, own, binding == ast::Binding::Mut));
         if again.is_some() {
             self.types.mention(name.span, Target::Local(self.locals[local.index()].span));
             self.demand(name.span, own, self.locals[local.index()].ty);
         }
-        bindings.bound.push(local);
+        if let Some(twin) = bindings.bound.insert(name.name, local) {
+            self.report(crate::front::resolve::declared_twice(name, self.locals[twin.index()].span));
+        }
         let pat = self.pat(PatKind::Bind { local, by_ref, inner }, ty, name.span);
         if let Some(mode) = waits {
             self.choose(Pending::Binding { pat, mode });
@@ -162,17 +163,17 @@ impl Checker<'_> {
         bindings: &mut Bindings,
     ) -> Vec<PatId> {
         let (start, outer) = (bindings.bound.len(), bindings.again.len());
+        bindings.again.push(Variables::default());
         let mut pats = Vec::with_capacity(written.len());
         for alternative in written {
             pats.push(self.pattern(alternative, ty, mode, bindings));
             let own = bindings.bound.split_off(start);
-            let first = &bindings.again[outer..];
-            let lacking =
-                first.iter().find(|local| !own.contains(local)).map(|local| (local, alternative.span));
-            let extra = own
-                .iter()
-                .find(|local| !first.contains(local) && pats.len() > 1)
-                .map(|local| (local, written[0].span));
+            let first = &mut bindings.again[outer];
+            let beyond = |some: &Variables, others: &Variables| {
+                some.iter().find(|(name, _)| !others.contains_key(*name)).map(|(_, &local)| local)
+            };
+            let lacking = beyond(first, &own).map(|local| (local, alternative.span));
+            let extra = beyond(&own, first).filter(|_| pats.len() > 1).map(|local| (local, written[0].span));
             if let Some((local, span)) = lacking.or(extra) {
                 let local = &self.locals[local.index()];
                 let error =
@@ -181,10 +182,9 @@ impl Checker<'_> {
                     error.label(local.span, "bound here").help("every alternative binds the same names"),
                 );
             }
-            let new: Vec<LocalId> = own.into_iter().filter(|local| !first.contains(local)).collect();
-            bindings.again.extend(new);
+            first.extend(own);
         }
-        bindings.bound.extend(bindings.again.drain(outer..));
+        bindings.bound.extend(bindings.again.pop().unwrap_or_default());
         pats
     }
 
@@ -397,16 +397,15 @@ impl Checker<'_> {
     ) -> PatId {
         let mut seen = vec![false; shape.variant.fields.len()];
         let mut fields = Vec::with_capacity(written.len());
-        for (guess, field) in written.iter().enumerate() {
-            let index = self.written_field(shape, field.name, guess, &mut seen);
+        for field in written {
+            let index = self.written_field(shape, field.name, &mut seen);
             let ty = index
                 .map_or(Ty::ERROR, |index| self.field_ty(&shape.variant.fields[index as usize], shape.args));
             let pat = self.pattern(&field.pattern, ty, mode, bindings);
             self.shorthands.insert(field.name.span);
             fields.extend(index.map(|index| (index, pat)));
         }
-        if let Some(missing) =
-            Self::missing_fields(shape, &seen).filter(|_| !rest && fields.len() == written.len())
+        if !rest && fields.len() == written.len() && let Some(missing) = Self::missing_fields(shape, &seen)
         {
             let error = Diagnostic::error(5, span, format!("this pattern leaves out {missing}"));
             self.report(error.help("name every field, or end with `..`"));
