@@ -59,7 +59,9 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     let functions: Vec<_> = types.function_ids().filter(|&id| is_checked(types.function(id).head.module)).collect();
     let items_are_sound = diagnostics.is_empty() && !types.has_errors();
     let mut findings = bodies::check(&types, &functions, options, items_are_sound);
-    findings.instances.check(&types);
+    if std::mem::take(&mut findings.instances).check(&types) && !types.has_errors() {
+        findings.diagnostics = bodies::check(&types, &functions, options, false).diagnostics;
+    }
 
     diagnostics.append(&mut findings.diagnostics);
     diagnostics.extend(types.take_diagnostics());

@@ -171,6 +171,7 @@ impl<'w, 'a, 't> Instance<'w, 'a, 't> {
     fn step(&mut self, base: &Datum, step: Step, ty: Ty) -> Datum {
         match step {
             Step::Deref | Step::Unbox => self.out.pointee(base),
+            Step::Shell => base.clone(),
             Step::Field(index) => self.out.field(base, 0, index as usize),
             Step::Payload { variant, field } => self.out.field(base, variant as usize, field as usize),
             Step::Contents => {
@@ -418,12 +419,20 @@ impl<'w, 'a, 't> Instance<'w, 'a, 't> {
     }
 
     fn link(&mut self, link: mir::Cleanup, next: Option<ir::CleanupId>) -> ir::CleanupId {
-        let owned = self.place(link.place);
+        // What lies in a box is released through the box, which lies in the frame.
+        let body = self.body;
+        let boxes = body.steps(link.place).filter(|&(_, step)| step == Step::Unbox);
+        let outer = boxes.last().map_or(link.place, |(base, _)| base);
+        let inside = std::iter::successors(Some(link.place), |&place| Some(body[place].path?.0));
+        let step = |place: Place| Some((body[place].path?.1, self.ty(body[place].ty)));
+        let mut path: Vec<_> = inside.take_while(|&place| place != outer).filter_map(step).collect();
+        path.reverse();
+        let owned = self.place(outer);
         let address = self.out.address(&owned);
         let Some(Constant::Slot(slot, offset)) = self.out.ir.function().constant_of(address) else {
             unreachable!("what a frame owns lies in its slots")
         };
-        let release = self.out.cx.request(Job::Release(owned.ty), self.out.ir.span).0;
+        let release = self.out.cx.request(Job::Release(owned.ty, path), self.out.ir.span).0;
         let flag = link.flag.map(|flag| self.slot(flag));
         self.out.ir.add_cleanup(ir::Cleanup { release, slot, offset, flag, next })
     }

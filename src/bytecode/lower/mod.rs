@@ -18,10 +18,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ir::{DataId, Extern, ExternId, FuncId, Function, Module, Origin, Root, Test};
 use super::layout::Layouts;
+use crate::front::flow::mir::Step;
 use crate::front::types::{AdtId, Callee, FnId, FnTy, Mutability, Row, Ty, TyKind, Types, Tys, Value};
 use crate::front::{Checked, Diagnostic, Span};
 use call::Convention;
-use value::Writer;
+use value::{Datum, Writer};
 
 /// How many times generic code may call for an instance at a deeper type (card §15).
 const MAX_INSTANTIATION_DEPTH: u32 = 128;
@@ -80,8 +81,8 @@ enum Job {
     Body(Callee, Mode),
     /// Frees the fields of a struct, a tuple or an enum, given its address.
     FreeFields(Ty),
-    /// Frees a value for a thread that was stopped, given its address.
-    Release(Ty),
+    /// Frees a value, or the part that these steps lead to, for a thread that was stopped, given its address.
+    Release(Ty, Vec<(Step, Ty)>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -169,7 +170,7 @@ impl<'t> Lowering<'t> {
         let ((params, result), mode, arguments) = match &job {
             Job::Body(callee, mode) => (self.signature(callee), *mode, &callee.types[..]),
             Job::FreeFields(ty) => (pointer(ty), Mode::Freeing, std::slice::from_ref(ty)),
-            Job::Release(ty) => (pointer(ty), Mode::Unbroken, std::slice::from_ref(ty)),
+            Job::Release(ty, _) => (pointer(ty), Mode::Unbroken, std::slice::from_ref(ty)),
         };
         let depth = arguments.iter().map(|&ty| self.types.depth(ty)).max().unwrap_or(0);
         let growths = self.cause.growths + u32::from(depth > self.cause.depth);
@@ -207,7 +208,7 @@ impl<'t> Lowering<'t> {
                 (types.function_name(callee.function), self.origin(callee.function), *mode)
             }
             Job::FreeFields(_) => ("free".into(), Origin::Generated, Mode::Freeing),
-            Job::Release(_) => ("release".into(), Origin::Generated, Mode::Unbroken),
+            Job::Release(..) => ("release".into(), Origin::Generated, Mode::Unbroken),
         };
         let (mut out, arguments) = Writer::open(self, id, name, origin, mode, &how);
         match job {
@@ -221,13 +222,19 @@ impl<'t> Lowering<'t> {
                     body::Instance::lower(&mut out, checked.mir(callee.function), &callee.types, &arguments);
                 }
             }
-            Job::FreeFields(_) | Job::Release(_) => {
+            Job::FreeFields(_) => {
                 let value = out.pointee(&arguments[0]);
-                if mode == Mode::Freeing {
-                    out.free_fields(&value)
-                } else {
-                    out.free(&value)
-                }
+                out.free_fields(&value);
+                out.ir.ret(&[]);
+            }
+            Job::Release(_, path) => {
+                let whole = out.pointee(&arguments[0]);
+                let part = path.into_iter().fold(whole, |base, (step, ty)| match step {
+                    Step::Unbox => out.pointee(&base),
+                    Step::Field(index) => out.field(&base, 0, index as usize),
+                    _ => Datum { ty, ..base },
+                });
+                out.free(&part);
                 out.ir.ret(&[]);
             }
         }

@@ -87,6 +87,8 @@ pub enum Step {
     Deref,
     /// Into a `Box`.
     Unbox,
+    /// A `Box[T]` as a `Box[Slot[T]]`, which owns the memory and not what is in it.
+    Shell,
     /// Of a struct or tuple.
     Field(u32),
     /// A field of the variant that the enum is known to hold.
@@ -261,7 +263,8 @@ pub enum TerminatorKind {
 /// One thing that a frame owns, followed by what it came to own earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Cleanup {
-    /// A local, or a chain of [`Step::Field`]s from one.
+    /// A local, or a chain of `Field`, `Unbox` and `Shell` steps from one. A list has the shell of a box
+    /// after whatever it has inside that box.
     pub place: Place,
     /// A `bool` that says whether the place is owned, where that depends on the path taken.
     pub flag: Option<Local>,

@@ -23,6 +23,8 @@ pub(super) struct Declared {
     signatures: Vec<OnceCell<Box<(Signature, Scope)>>>,
     aliases: Vec<Guarded<(Generics, Ty)>>,
     pub constants: Vec<Guarded<Option<Constant>>>,
+    /// The functions that constants name, and where.
+    pub named_in_constants: RefCell<Vec<(Arc<Callee>, Span)>>,
     pub lengths_under_way: RefCell<FxHashSet<Span>>,
     pub missing: RefCell<FxHashSet<(ModuleId, Symbol)>>,
     /// Bounds on the arguments of written types, which cannot be checked while fields are being read.
@@ -38,6 +40,7 @@ impl Declared {
             signatures: vec![OnceCell::new(); items.functions.len()],
             aliases: vec![Default::default(); items.aliases.len()],
             constants: vec![Default::default(); items.consts.len()],
+            named_in_constants: RefCell::default(),
             lengths_under_way: RefCell::default(),
             missing: RefCell::default(),
             unchecked_bounds: RefCell::default(),
@@ -53,6 +56,23 @@ pub(super) fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> T) -> &T {
     })
 }
 
+fn declare_relation(generics: &mut Generics, written: &ast::Generic) {
+    let position = |name: Ident| generics.types.iter().position(|param| param.name == name.name);
+    let index = |arg: &ast::Type| match &arg.kind {
+        ast::TypeKind::Path(path) => path.as_name().and_then(position),
+        _ => None,
+    };
+    let index = |arg| index(arg).expect("a relation of std names type parameters");
+    let relation = written.bounds.iter().find_map(|bound| match (bound.name.name.as_str(), &bound.args[..]) {
+        ("Array", [item]) => Some(Relation::Array { item: index(item) }),
+        ("Entry", [context, result]) => Some(Relation::Entry { context: index(context), result: index(result) }),
+        _ => None,
+    });
+    if let Some(own) = relation.and_then(|_| position(written.name)) {
+        generics.types[own].relation = relation;
+    }
+}
+
 impl Types {
     fn declare_generics(&self, scope: &mut Scope, written: &[ast::Generic]) {
         for generic in written {
@@ -64,8 +84,8 @@ impl Types {
             let meaning = match generic.kind {
                 GenericKind::Type => {
                     let bounds =
-                        generic.bounds.iter().fold(Bounds::NONE, |all, &b| all | self.bound(scope.module, b));
-                    generics.types.push(TypeParam { name: name.name, bounds });
+                        generic.bounds.iter().fold(Bounds::NONE, |all, bound| all | self.bound(scope.module, bound));
+                    generics.types.push(TypeParam { name: name.name, bounds, relation: None });
                     Meaning::Type(
                         self.intern(TyKind::Param { index: generics.types.len() as u32 - 1, bounds }),
                     )
@@ -74,7 +94,7 @@ impl Types {
                     if let Some(bound) = generic.bounds.first() {
                         let error = Diagnostic::error(
                             3,
-                            bound.span,
+                            bound.name.span,
                             format!("the region `{}` takes no bounds", name.name),
                         );
                         self.report(error.help("a type parameter's name starts with a capital"));
@@ -97,11 +117,20 @@ impl Types {
             };
             scope.names.push((name, meaning));
         }
+        if self.module(scope.module).is_std {
+            written.iter().for_each(|generic| declare_relation(&mut scope.generics, generic));
+        }
     }
 
-    fn bound(&self, module: ModuleId, name: Ident) -> Bounds {
-        let in_std = self.module(module).is_std;
+    fn bound(&self, module: ModuleId, written: &ast::Segment) -> Bounds {
+        let (name, in_std) = (written.name, self.module(module).is_std);
         match name.name.as_str() {
+            "Entry" if in_std => Bounds::PLAIN,
+            "Array" if in_std => Bounds::NONE,
+            "Data" | "Plain" | "Send" if !written.args.is_empty() => {
+                self.refuse_args(written);
+                Bounds::NONE
+            }
             "Data" => Bounds::DATA,
             "Plain" => Bounds::PLAIN,
             "Send" => Bounds::SEND,

@@ -9,11 +9,12 @@ use super::*;
 /// How deep a type argument may be (card §15).
 const MAX_LEVELS: u32 = 128;
 
-/// A generic function or type.
+/// What gives or takes type arguments.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Generic {
     Fn(FnId),
     Adt(AdtId),
+    Constant,
 }
 
 /// One place that gives type arguments.
@@ -26,6 +27,10 @@ struct Use {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Rule {
+    /// The context finds a value by its type, of which an instance keeps no regions or effect variables.
+    /// So all regions must be `static`, and there may be no such variables.
+    Exact,
+    /// That, and no capabilities.
     Context,
     Decode,
 }
@@ -49,17 +54,17 @@ fn rule_of(types: &Types, id: FnId) -> Option<Rule> {
 impl Instances {
     pub fn note(&mut self, types: &Types, body: &Body) {
         for expr in &body.exprs {
-            let (callee, span) = match &expr.kind {
-                ExprKind::Call { callee, name, .. } => (callee, *name),
-                ExprKind::Literal(Value::Fn(callee)) => (&**callee, expr.span),
-                _ => continue,
-            };
-            if !callee.types.is_empty()
-                && (!types.is_std(callee.function) || rule_of(types, callee.function).is_some())
-            {
-                let (by, of) = (Generic::Fn(body.function), Generic::Fn(callee.function));
-                self.uses.push(Use { by, of, types: callee.types.clone(), span });
+            match &expr.kind {
+                ExprKind::Call { callee, name, .. } => self.note_use(types, Generic::Fn(body.function), callee, *name),
+                ExprKind::Literal(Value::Fn(callee)) => self.note_use(types, Generic::Fn(body.function), callee, expr.span),
+                _ => {}
             }
+        }
+    }
+
+    fn note_use(&mut self, types: &Types, by: Generic, callee: &Callee, span: Span) {
+        if !callee.types.is_empty() && (!types.is_std(callee.function) || rule_of(types, callee.function).is_some()) {
+            self.uses.push(Use { by, of: Generic::Fn(callee.function), types: callee.types.clone(), span });
         }
     }
 
@@ -71,14 +76,20 @@ impl Instances {
         }
     }
 
-    pub fn check(mut self, types: &Types) {
-        self.check_rules(types);
+    /// Tells whether a type with regions reaches `std::context`, so that loans must be checked again
+    /// now that `Types::must_be_static` knows of it.
+    pub fn check(mut self, types: &Types) -> bool {
+        for (callee, span) in types.declared.named_in_constants.take() {
+            self.note_use(types, Generic::Constant, &callee, span);
+        }
+        let has_regions = self.check_rules(types);
         for adt in (0..types.adts.len()).map(AdtId::new).filter(|&adt| !types.is_std_adt(adt)) {
             for field in types.variants(adt).iter().flat_map(|variant| &variant.fields) {
                 self.note_field(types, adt, field.ty, field.span);
             }
         }
         self.check_growth(types);
+        has_regions
     }
 
     fn note_field(&mut self, types: &Types, by: AdtId, ty: Ty, span: Span) {
@@ -95,7 +106,7 @@ impl Instances {
         }
     }
 
-    fn check_rules(&self, types: &Types) {
+    fn check_rules(&self, types: &Types) -> bool {
         let mut users: FxHashMap<FnId, Vec<&Use>> = FxHashMap::default();
         for used in &self.uses {
             if let Generic::Fn(function) = used.of {
@@ -103,30 +114,39 @@ impl Instances {
             }
         }
         let mut work: Vec<_> = users.keys().filter_map(|&id| Some((id, 0, rule_of(types, id)?))).collect();
-        let mut seen = FxHashSet::default();
+        let (mut seen, mut has_regions) = (FxHashSet::default(), false);
+        let none = Generics::default();
         while let Some((function, param, rule)) = work.pop() {
+            if rule != Rule::Decode {
+                types.static_params.borrow_mut().insert((function, param));
+            }
             for used in users.get(&function).into_iter().flatten() {
-                let Generic::Fn(caller) = used.by else { continue };
-                let (ty, generics) = (used.types[param], &types.signature(caller).generics);
+                let caller = if let Generic::Fn(caller) = used.by { Some(caller) } else { None };
+                let (ty, generics) = (used.types[param], caller.map_or(&none, |id| &types.signature(id).generics));
                 let mut passed_on = Vec::new();
-                if let Some(culprit) = types.refused_part(ty, rule, &mut |index| passed_on.push(index)) {
+                let mut pass_on = |index| passed_on.push((index, rule));
+                let culprit = (rule != Rule::Exact).then(|| types.refused_part(ty, rule, &mut pass_on)).flatten();
+                if rule != Rule::Decode {
+                    types.each_param(ty, 0, &mut |index, _| passed_on.push((index, Rule::Exact)));
+                    has_regions |= types.has_regions(ty);
+                }
+                if let Some(culprit) = culprit {
                     types.report(types.refusal(ty, culprit, rule, function, generics, used.span));
-                } else if rule == Rule::Context && types.has_open_function(ty, false) {
+                } else if rule != Rule::Decode && types.has_effect_variable(ty) {
                     let name = types.display(ty, generics);
                     let message = format!("`{name}` cannot be told from other types in the context");
-                    let why =
-                        "it holds a function type whose regions or effect variables are gone at run time";
-                    let error = Diagnostic::error(3, used.span, message).note(why);
-                    types.report(error.help("wrap the function in a struct without such parameters"));
-                } else if !passed_on.is_empty() && types.is_show(caller) {
+                    let error = Diagnostic::error(3, used.span, message).note("its effect variable is gone at run time");
+                    types.report(error.help("write out the row in full, as in `fn() !{io, block}`"));
+                } else if !passed_on.is_empty() && caller.is_some_and(|caller| types.is_show(caller)) {
                     let message =
                         "`show` must exist for every instance of its type, and this call refuses some";
                     types.report(Diagnostic::error(4, used.span, message));
                 }
-                let demands = passed_on.into_iter().map(|index| (caller, index, rule));
+                let demands = passed_on.into_iter().filter_map(|(index, rule)| Some((caller?, index, rule)));
                 work.extend(demands.filter(|&demand| seen.insert(demand)));
             }
         }
+        has_regions
     }
 
     /// Follows how deep the argument of each parameter can get. A cycle that grows gets past any limit.
@@ -193,22 +213,19 @@ impl Types {
         }
     }
 
-    /// Whether instances lose something of a type that is `Send`: a region or an effect variable, which
-    /// it can hold only through a function type.
-    fn has_open_function(&self, ty: Ty, in_fn: bool) -> bool {
+    /// Whether every region in this type argument of a function must be `static`.
+    pub fn must_be_static(&self, function: FnId, param: usize) -> bool {
+        self.static_params.borrow().contains(&(function, param))
+    }
+
+    fn has_effect_variable(&self, ty: Ty) -> bool {
         let kind = self.kind(ty);
-        let is_free = |region: &Region| !in_fn || !matches!(region, Region::Bound(_));
         let is_open = match kind {
-            TyKind::Ref(region, ..) => is_free(region),
-            TyKind::Adt(_, args) => {
-                args.regions.iter().any(is_free) || args.rows.iter().any(|row| row.params != 0)
-            }
+            TyKind::Adt(_, args) => args.rows.iter().any(|row| row.params != 0),
             TyKind::Fn(function) => function.row.params != 0,
-            TyKind::Param { .. } => in_fn,
             _ => false,
         };
-        is_open
-            || kind.parts().any(|part| self.has_open_function(part, in_fn || matches!(kind, TyKind::Fn(_))))
+        is_open || kind.parts().any(|part| self.has_effect_variable(part))
     }
 
     /// A part of `ty` that `rule` refuses. `pass_on` hears of the type parameters that it depends on.
@@ -266,7 +283,7 @@ impl Types {
             _ => "a type whose insides are std's own",
         };
         let (message, goal, help) = match rule {
-            Rule::Context => (
+            Rule::Exact | Rule::Context => (
                 format!("`{name}` cannot be kept in the context"),
                 "`std::context`",
                 "hand capabilities down as parameters",

@@ -24,7 +24,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::resolve::Namespace;
 pub use super::resolve::{AdtId, ConstId, Def, FnId, Items, Lang, ModuleId};
@@ -53,6 +53,8 @@ pub struct Types {
     shape_facts: RefCell<FxHashMap<Shape, Facts>>,
     variances: Vec<OnceCell<Variance>>,
     least_sizes: RefCell<Vec<Option<u64>>>,
+    /// The type parameters, by function and index, that reach `std::context`.
+    static_params: RefCell<FxHashSet<(FnId, usize)>>,
     is_unsound: Cell<bool>,
     name_searches: Cell<usize>,
     diagnostics: RefCell<Vec<Diagnostic>>,
@@ -100,6 +102,7 @@ impl Types {
             shape_facts: RefCell::default(),
             variances: vec![OnceCell::new(); items.adts.len()],
             least_sizes: RefCell::default(),
+            static_params: RefCell::default(),
             is_unsound: Cell::new(false),
             name_searches: Cell::new(0),
             diagnostics: RefCell::default(),
@@ -187,6 +190,13 @@ impl Types {
             TyKind::Ref(_, own, target) if own == mutability => Some(target),
             _ => None,
         }
+    }
+
+    /// Whether it has the read-only field `.len` (§4).
+    pub fn has_len(&self, ty: Ty) -> bool {
+        use Lang::*;
+        matches!(self.kind(ty), TyKind::Array(..) | TyKind::Slice(_) | TyKind::Str)
+            || matches!(self.as_lang(ty), Some((Vec | String | Map | Set | Deque | Heap, _)))
     }
 
     pub fn is_lang(&self, ty: Ty, lang: Lang) -> bool {

@@ -19,6 +19,25 @@ pub struct Generics {
 pub struct TypeParam {
     pub name: Symbol,
     pub bounds: Bounds,
+    pub relation: Option<Relation>,
+}
+
+/// A bound that only std may write, which ties a type parameter to others, given by their indexes.
+/// Inference ties their types and the loan check their regions, both from this alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relation {
+    /// `A: Array[T]`, an array of any length. The function's one parameter is the `A`.
+    Array { item: usize },
+    /// `F: Entry[C, R]`, a thread's entry, whose parameters make the tuple `C`. The function's last
+    /// two parameters are the `F` and the `C`, which a call spreads over its remaining arguments.
+    Entry { context: usize, result: usize },
+}
+
+impl Generics {
+    /// Each parameter that is tied to others, by its index.
+    pub fn relations(&self) -> impl Iterator<Item = (usize, Relation)> {
+        self.types.iter().enumerate().filter_map(|(index, param)| Some((index, param.relation?)))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -297,7 +297,7 @@ impl<'a> Reader<'a> {
             let name = pair[1].name;
             let def = match found {
                 Prefix::Def(parent @ (Def::Std | Def::Module(_) | Def::Error)) => {
-                    self.refuse_args(&pair[0]);
+                    types.refuse_args(&pair[0]);
                     types.child(self.scope.module, parent, name, Namespace::Type).unwrap_or_else(|_| {
                         self.fail(match types.child(self.scope.module, parent, name, Namespace::Value) {
                             Ok(value) => self.not_a_type(name, types.noun(value)),
@@ -322,16 +322,6 @@ impl<'a> Reader<'a> {
         Diagnostic::error(1, name.span, format!("expected a type, found the {noun} `{}`", name.name))
     }
 
-    pub fn refuse_args(&self, segment: &ast::Segment) {
-        if let Some(first) = segment.args.first() {
-            self.fail(Diagnostic::error(
-                3,
-                first.span,
-                format!("`{}` takes no generic arguments", segment.name.name),
-            ));
-        }
-    }
-
     fn first(&mut self, segment: &ast::Segment, has_more: bool) -> Prefix {
         let (types, name) = (self.types, segment.name);
         let ty = match self.scope.find(name.name) {
@@ -344,7 +334,7 @@ impl<'a> Reader<'a> {
             _ => primitive(&name.name),
         };
         if let Some(ty) = ty {
-            self.refuse_args(segment);
+            types.refuse_args(segment);
             return Prefix::Ty(ty);
         }
         if let Some(def) = types.lookup(self.scope.module, name, Namespace::Type) {
@@ -529,6 +519,13 @@ fn unknown_effect(effect: &ast::Effect) -> Diagnostic {
 }
 
 impl Types {
+    pub(super) fn refuse_args(&self, segment: &ast::Segment) {
+        if let Some(first) = segment.args.first() {
+            let message = format!("`{}` takes no generic arguments", segment.name.name);
+            self.report(Diagnostic::error(3, first.span, message));
+        }
+    }
+
     /// Whether a name that a module lacks is worth an error. One missing `use` or item is one mistake.
     pub(super) fn is_newly_missing(&self, module: ModuleId, name: Symbol) -> bool {
         let is_generic = name.len() == 1 || name == "Self";

@@ -83,7 +83,7 @@ impl<'a> Collector<'a> {
                     return self.impls.entry(def).or_default().push(block);
                 }
                 let bound =
-                    |name: &str| block.generics.iter().flat_map(|it| &it.bounds).any(|it| it.name == name);
+                    |name: &str| block.generics.iter().flat_map(|it| &it.bounds).any(|it| it.name.name == name);
                 match path.segments[0].name.name.as_str() {
                     _ if bound("Int") => INTEGERS,
                     _ if bound("Float") => FLOATS,

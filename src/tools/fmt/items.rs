@@ -101,8 +101,11 @@ impl<'a> Printer<'a> {
         }
         self.each(Shape::Tight, generics, |p, generic| {
             let mut doc = if generic.kind == GenericKind::Effect { p.word() } else { p.nil() } + p.token();
-            for index in 0..generic.bounds.len() {
+            for (index, bound) in generic.bounds.iter().enumerate() {
                 doc = doc + if index == 0 { p.word() } else { p.infix() } + p.token();
+                if p.is(Kind::OpenBracket) {
+                    doc += p.each(Shape::Tight, &bound.args, Self::ty);
+                }
             }
             doc
         })

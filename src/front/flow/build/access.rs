@@ -25,25 +25,13 @@ impl Builder<'_> {
             return Operand::Copy(place);
         }
         match self.guard_error(place, "move", span).or_else(|| self.move_error(place, span)) {
-            None => Operand::Move(self.unboxed(place, span)),
+            None => Operand::Move(place),
             Some(error) => {
                 self.diagnostics.push(error);
                 self.draft.excused.push(self.draft.local(place));
                 Operand::Constant(Constant::Unit, self.ty(place))
             }
         }
-    }
-
-    /// Takes apart each `Box` on the way to a place that is about to be moved.
-    pub(super) fn unboxed(&mut self, place: Place, span: Span) -> Place {
-        let Some((base, step)) = self.body[place].path else { return place };
-        let (base, ty) = (crate::front::deep(|| self.unboxed(base, span)), self.ty(place));
-        if step != Step::Unbox {
-            return self.step(base, step, ty);
-        }
-        let contents = self.scoped_temporary(ty, span);
-        self.call_std_into(contents, "Box::into_inner", &[ty], vec![Operand::Move(base)], span);
-        contents
     }
 
     /// Why a place that is not plain cannot be moved.

@@ -286,8 +286,9 @@ impl Builder<'_> {
             && self.move_error(place, span).is_none()
             && self.guard_error(place, "move", span).is_none();
         if is_consumed {
-            place = self.unboxed(place, span);
-        } else if (has_guards || is_indexed) && !is_lent && is_sized && self.is_plain(place) {
+            return Scrutinee { place, is_consumed, span };
+        }
+        if (has_guards || is_indexed) && !is_lent && is_sized && self.is_plain(place) {
             place = self.store(Rvalue::Use(Operand::Copy(place)), self.ty(place), span);
         } else if is_indexed || (has_guards && !is_sized) {
             // Checks the index even if no pattern looks, and keeps a guard from shortening the items.

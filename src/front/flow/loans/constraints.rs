@@ -10,7 +10,7 @@ use crate::front::flow::draft::Origin;
 use crate::front::flow::mir::{
     Call, Constant, Function, Loan, Local, Operand, Place, Rvalue, StatementKind, Step,
 };
-use crate::front::types::{Callee, Mutability, Ty, TyKind, Value};
+use crate::front::types::{Callee, Mutability, Relation, Ty, TyKind, Value};
 use crate::front::{deep, few};
 
 pub struct Constraints<'a> {
@@ -167,36 +167,30 @@ impl<'a> Constraints<'a> {
             return Arguments { regions, types: None };
         }
         let types: SmallVec<[Slots; 2]> = few(callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())));
-        if self.regions.draft.types.is_std(callee.function) {
-            self.tie(callee, &types);
+        generics.relations().for_each(|(index, relation)| self.relate(callee, &types, index, relation));
+        for (index, slots) in types.iter().enumerate() {
+            if self.regions.draft.types.must_be_static(callee.function, index) {
+                slots.iter().for_each(|&slot| self.regions.outlives(slot, Slot::Free(Var::STATIC)));
+            }
         }
         Arguments { regions, types: Some(types) }
     }
 
-    /// A few functions of std have type parameters that the type checker relates, and no signature can.
-    fn tie(&mut self, callee: &Callee, slots: &[Slots]) {
-        let (types, regions) = (self.regions.draft.types, &mut self.regions);
-        let names: SmallVec<[&str; 4]> =
-            types.signature(callee.function).generics.types.iter().map(|it| &*it.name).collect();
-        match (types.function(callee.function).name(), &names[..], &callee.types[..], slots) {
-            // `A` is an array of `T`.
-            ("from", ["T", "A"], &[item, _], [to, from])
-            | ("array_cursor", ["A", "T"], &[_, item], [from, to]) => {
-                regions.flow(item, from, to, false);
-            }
-            // The entry `F` is called with the tuple `C`, and gives `R`.
-            (_, [.., "F", "C", "R"], &[.., entry, context, result], [.., function, given, expected])
-                if matches!(types.kind(entry), TyKind::Fn(_)) =>
-            {
-                let opened = regions.open(entry, function);
-                let parts = regions.split(entry, &opened);
-                for ((_, from), &(ty, to)) in regions.split(context, given).into_iter().zip(&parts) {
+    /// Ties the regions of one type argument to those of others, as its bound ties their types.
+    fn relate(&mut self, callee: &Callee, slots: &[Slots], index: usize, relation: Relation) {
+        let (ty, regions) = (callee.types[index], &mut self.regions);
+        match relation {
+            Relation::Array { item } => regions.flow(callee.types[item], &slots[index], &slots[item], false),
+            Relation::Entry { context, result } => {
+                let opened = regions.open(ty, &slots[index]);
+                let parts = regions.split(ty, &opened);
+                let Some((&(_, given), params)) = parts.split_last() else { return };
+                for ((_, from), &(ty, to)) in regions.split(callee.types[context], &slots[context]).into_iter().zip(params) {
                     regions.flow(ty, from, to, false);
                     regions.require_implied(ty, to);
                 }
-                regions.flow(result, parts[parts.len() - 1].1, expected, false);
+                regions.flow(callee.types[result], given, &slots[result], false);
             }
-            _ => {}
         }
     }
 

@@ -228,12 +228,22 @@ impl Explainer<'_> {
         };
         let ty = draft.type_name(draft.ty(place));
         let moved = last_move.map(|(moved, _)| moved);
-        let is_matched = |expr: &Expr| matches!(expr.kind, ExprKind::Match { value, .. } | ExprKind::Let { value, .. } if Some(draft.tree[value].span) == moved);
-        let is_deferred = |expr: &Expr| matches!(&expr.kind, ExprKind::Block { stmts, .. } if stmts.iter().any(|stmt| matches!(stmt, Stmt::Defer { span: whole, .. } if whole.touches(span.start) && moved.is_some_and(|moved| moved.start > whole.end))));
+        let is_matched = |expr: &Expr| match expr.kind {
+            ExprKind::Match { value, .. } | ExprKind::Let { value, .. } => Some(draft.tree[value].span) == moved,
+            _ => false,
+        };
+        let defers_use = |stmt: &Stmt| match stmt {
+            Stmt::Defer { span: whole, .. } => whole.touches(span.start) && moved.is_some_and(|it| it.start > whole.end),
+            _ => false,
+        };
+        let is_deferred = |expr: &Expr| matches!(&expr.kind, ExprKind::Block { stmts, .. } if stmts.iter().any(defers_use));
         let help = match draft.types.kind(draft.ty(place)) {
-_ if draft.tree.exprs.iter().any(is_deferred) => "a `defer` runs at every later exit: remove it, or keep the value in an `Option` and `.take()` it".into(),
-_ if draft.tree.exprs.iter().any(is_matched) => format!("match on `&{}` to leave it where it is", draft.path_text(place).unwrap_or_default()),
-_ if draft.lang(draft.ty(place)) == Some(Lang::Box) && moved.is_some_and(|moved| draft.types.sources.text(moved).contains('.')) => "moving a field consumes the whole box: use `.take()` on the field, or unbox it first with `*`".into(),
+            _ if draft.tree.exprs.iter().any(is_deferred) => {
+                "a `defer` runs at every later exit: remove it, or keep the value in an `Option` and `.take()` it".into()
+            }
+            _ if draft.tree.exprs.iter().any(is_matched) => {
+                format!("match on `&{}` to leave it where it is", draft.path_text(place).unwrap_or_default())
+            }
             TyKind::Param { .. } => {
                 format!("lend it with `&`, or add the bound `{ty}: Plain` so that it copies")
             }

@@ -175,6 +175,11 @@ impl Moves {
             if !std::mem::take(&mut lists.newly_pinned) {
                 break found;
             }
+            for part in 0..parts.all.len() {
+                if lists.is_pinned[part] {
+                    parts.shells(&draft, part).for_each(|shell| lists.is_pinned[shell] = true);
+                }
+            }
             lists.entries.clear();
             lists.known.clear();
         };

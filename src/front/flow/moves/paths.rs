@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::front::flow::bits::Bits;
 use crate::front::flow::draft::Draft;
 use crate::front::flow::mir::{Place, Step};
-use crate::front::types::TyKind;
+use crate::front::types::{Lang, TyKind};
 
 /// What a part may be at some point: one or more of the constants below.
 pub type Status = u64;
@@ -69,7 +69,7 @@ pub struct Part {
 }
 
 /// A local is one part, unless a field of it is moved somewhere. Then each field that is not
-/// plain is a part, and so is the rest, which comes first.
+/// plain is a part, and so is the rest, which comes first. A `Box` splits into its shell and its contents.
 pub struct Parts {
     pub all: Vec<Part>,
     /// For each place, the parts that make it up; none if it is within a part or is not tracked.
@@ -97,7 +97,13 @@ impl Parts {
             && !draft.is_plain(place)
             && !matches!(draft.types.kind(draft.ty(place)), TyKind::Ref(..));
         self.all.push(Part { place, owns });
-        if is_rest {
+        if let (true, Some((Lang::Box, &[contents]))) = (is_rest, draft.types.as_lang(draft.ty(place))) {
+            let shell = draft.types.lang_ty(Lang::Box, &[draft.types.lang_ty(Lang::Slot, &[contents])]);
+            for (step, ty) in [(Step::Shell, shell), (Step::Unbox, contents)] {
+                let inner = draft.step(place, step, ty);
+                crate::front::deep(|| self.add(draft, inner, is_split));
+            }
+        } else if is_rest {
             for (index, ty) in (0..).zip(draft.types.field_types(draft.ty(place), 0)) {
                 if !draft.types.is_plain(ty) {
                     let field = draft.step(place, Step::Field(index), ty);
@@ -114,6 +120,12 @@ impl Parts {
     pub fn of(&self, place: Place) -> Range<usize> {
         let range = &self.ranges[place.index()];
         range.start as usize..range.end as usize
+    }
+
+    /// The shells of the boxes that a part lies in.
+    pub fn shells(&self, draft: &Draft, part: usize) -> impl Iterator<Item = usize> {
+        let boxes = draft.body.steps(self.all[part].place).filter(|&(_, step)| step == Step::Unbox);
+        boxes.map(|(base, _)| self.of(base).start + 1)
     }
 
     /// The part that a place lies strictly inside, or is reached through.

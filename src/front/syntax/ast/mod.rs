@@ -111,7 +111,8 @@ pub struct Param {
 pub struct Generic {
     pub kind: GenericKind,
     pub name: Ident,
-    pub bounds: Vec<Ident>,
+    /// Only std gives them arguments.
+    pub bounds: Vec<Segment>,
     pub span: Span,
 }
 

@@ -263,11 +263,10 @@ impl Parser<'_> {
             false => GenericKind::Region,
         };
         let mut bounds = Vec::new();
-        if self.eat(Kind::Colon) {
-            bounds.push(self.name("a bound (`Data`, `Plain` or `Send`)")?);
-            while self.eat(Kind::PLUS) {
-                bounds.push(self.name("a bound (`Data`, `Plain` or `Send`)")?);
-            }
+        while self.eat(if bounds.is_empty() { Kind::Colon } else { Kind::PLUS }) {
+            let name = self.name("a bound (`Data`, `Plain` or `Send`)")?;
+            let args = if self.is(Kind::OpenBracket) { self.list(Kind::CloseBracket, Self::ty)? } else { Vec::new() };
+            bounds.push_snugly(Segment { name, args });
         }
         Ok(Generic { kind, name, bounds, span: self.since(start) })
     }

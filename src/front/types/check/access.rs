@@ -95,15 +95,7 @@ impl Checker<'_> {
     }
 
     fn has_len(&self, ty: Ty) -> bool {
-        match self.kind(ty) {
-            TyKind::Array(..) | TyKind::Slice(_) | TyKind::Str => true,
-            TyKind::Adt(adt, _) => {
-                let adt = self.types.adt(*adt);
-                matches!(adt.lang, Some(Lang::Vec | Lang::String | Lang::Map | Lang::Set | Lang::Deque))
-                    || adt.name() == "Heap" && self.types.module(adt.head.module).is_std
-            }
-            _ => false,
-        }
+        self.types.has_len(self.infer.shallow(ty))
     }
 
     /// The field, if the value or what it points to has one that may be used here.

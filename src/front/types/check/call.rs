@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use super::super::rewrite::Rewrite;
 use super::super::written::Holes;
 use super::effects::Cause;
-use super::finish::{LastCheck, Why};
+use super::finish::Why;
+use super::relations::Start;
 use super::*;
 
 /// A use of a function by its name.
@@ -41,34 +42,14 @@ struct Instance {
     first: Option<ExprId>,
 }
 
-/// The std functions whose calls follow rules of their own.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Special {
-    Dbg,
-    VecFrom,
-    /// `spawn`, `isolate`, `start` or `start_isolated`
-    Spawn,
-}
-
 impl Checker<'_> {
-    fn special(&self, id: FnId) -> Option<Special> {
-        let (function, signature) = (self.types.function(id), self.types.signature(id));
-        let is_generic =
-            |index: usize| matches!(self.types.kind(signature.params[index]), TyKind::Param { .. });
-        let is_named = |param: &ast::Param, name| self.types.sources.text(param.pattern.span) == name;
-        match (function.name(), &function.ast.params[..]) {
-            _ if signature.generics.types.is_empty() || !self.types.is_std(id) => None,
-            ("dbg", _) => Some(Special::Dbg),
-            ("from", [_]) if signature.self_ty.is_some_and(|ty| self.is_lang(ty, Lang::Vec)) => {
-                Some(Special::VecFrom)
-            }
-            (_, [entry, ctx])
-                if function.has_receiver() && is_named(entry, "entry") && is_named(ctx, "ctx") =>
-            {
-                is_generic(1).then_some(Special::Spawn)
-            }
-            _ => None,
-        }
+    fn is_dbg(&self, function: FnId) -> bool {
+        self.types.function(function).name() == "dbg" && self.types.is_std(function)
+    }
+
+    /// Whether calls of this function of std follow rules of their own.
+    fn is_special(&self, function: FnId) -> bool {
+        self.is_dbg(function) || self.types.signature(function).generics.relations().next().is_some()
     }
 
     fn instance(&mut self, call: &Call) -> Instance {
@@ -90,41 +71,17 @@ impl Checker<'_> {
         let is_lookup =
             generics.types.last().is_some_and(|param| param.name == "Q") && self.types.is_std(call.function);
         if is_lookup && !(self.in_std && call.brackets.is_some()) {
-            self.lookup_key(call, &mut instance);
+            let only = call.args.first().filter(|_| call.args.len() == 1 && call.receiver.is_some());
+            let (query, last) = (self.lookup_key(instance.types[0], only), instance.types.len() - 1);
+            self.infer.mark_unreached(instance.types[last]);
+            (instance.types[last], instance.first) = query;
         }
         for (index, (&ty, param)) in (0..).zip(instance.types.iter().zip(&generics.types)) {
-            if param.bounds != Bounds::NONE {
+            if param.bounds != Bounds::NONE && param.relation.is_none() {
                 self.need(ty, param.bounds, call.name, Why::Param(call.function, index));
             }
         }
         instance
-    }
-
-    /// A map's or a set's `Q` is its key as it is looked up: `str` for a `String`, `[T]` for a `Vec[T]`.
-    fn lookup_key(&mut self, call: &Call, instance: &mut Instance) {
-        let key = self.settled(instance.types[0]);
-        if let ([arg], Some(_), true) = (call.args, call.receiver, self.is_unknown(key)) {
-            let given = self.expr(arg, None);
-            instance.first = Some(given);
-            let view = match *self.kind(self.ty_of(given)) {
-                TyKind::Ref(_, _, target) => Some(target),
-                _ => self.view_ty(self.ty_of(given)),
-            };
-            match view.map(|view| self.kind(view)) {
-                Some(TyKind::Str) => {
-                    _ = self.infer.unify(key, self.types.lang_ty(Lang::String, &[]), arg.span)
-                }
-                Some(&TyKind::Slice(item)) => {
-                    _ = self.infer.unify(key, self.types.lang_ty(Lang::Vec, &[item]), arg.span)
-                }
-                _ => {}
-            }
-        }
-        let view = self.view_ty(key).filter(|_| self.as_lang(key).is_some());
-        if let Some(query) = instance.types.last_mut() {
-            self.infer.mark_unreached(*query);
-            *query = view.unwrap_or(key);
-        }
     }
 
     fn explicit_arguments(&mut self, call: &Call, brackets: &ast::Brackets, instance: &mut Instance) {
@@ -165,8 +122,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn call(&mut self, call: Call) -> ExprId {
-        let special = self.special(call.function);
-        if special == Some(Special::Dbg) {
+        if self.is_dbg(call.function) {
             return self.dbg(&call);
         }
         let signature = self.types.signature(call.function);
@@ -181,18 +137,22 @@ impl Checker<'_> {
             TyKind::Ref(_, mutability, _) => self.lend(mutability, place),
             _ => place,
         }));
-        if special == Some(Special::Spawn) && call.receiver.is_none() && !call.args.is_empty() {
+        let relation = signature.generics.relations().next();
+        if relation.is_some() && self.types.function(call.function).has_receiver() && args.is_empty() && !call.args.is_empty() {
             args.push(self.expr_as(&call.args[0], params[0]));
         }
         let mut row = self.infer.instantiate_row(signature.row, &instance.rows);
         let wanted = &params[args.len()..];
         let written = &call.args[args.len() - usize::from(call.receiver.is_some())..];
-        let fits = match (special, written) {
-            (Some(Special::Spawn), [entry, context @ ..]) => {
-                self.spawn(&call, &instance, entry, context, &mut args, &mut row)
+        let fits = match (relation, written) {
+            (Some((own, Relation::Entry { context, result })), [entry, arguments @ ..]) => {
+                let is_joined = self.types.has_params(signature.result);
+                let [own, context, result] = [own, context, result].map(|index| instance.types[index]);
+                let start = Start { entry: own, context, result, is_joined, span: call.span };
+                self.start_thread(start, entry, arguments, &mut args, &mut row)
             }
-            (Some(Special::VecFrom), [items]) => {
-                self.vec_from(items, wanted[0], instance.types[0], &mut args)
+            (Some((own, Relation::Array { item })), [items]) => {
+                self.any_array(items, instance.types[own], instance.types[item], &mut args)
             }
             _ => self.arguments(Some(call.function), wanted, written, instance.first, call.span, &mut args),
         };
@@ -240,7 +200,7 @@ impl Checker<'_> {
         let message =
             format!("{name} takes {}, but is given {}", count(params.len(), "argument"), args.len());
         let mut error = Diagnostic::error(3, span, message);
-        if let Some(function) = function.filter(|&id| self.special(id).is_none()) {
+        if let Some(function) = function.filter(|&id| !self.is_special(id)) {
             let written = self.types.sources.text(self.types.function(function).ast.signature);
             error =
                 error.note(format!("it is `{}`", written.split_whitespace().collect::<Vec<_>>().join(" ")));
@@ -278,85 +238,6 @@ impl Checker<'_> {
         let args =
             vec![place, self.text(sources.text(arg.span), call.span), self.lend(Mutability::Shared, value)];
         self.lang_call("debug::dbg", &[self.ty_of(value)], args, Ty::UNIT, call.span)
-    }
-
-    fn vec_from(&mut self, items: &ast::Expr, param: Ty, item: Ty, out: &mut Vec<ExprId>) -> bool {
-        let is_literal = matches!(items.kind, ast::ExprKind::Array(_) | ast::ExprKind::Repeat { .. });
-        let value = self.expr(items, is_literal.then(|| self.types.slice(item)));
-        let ty = self.known(value);
-        let &TyKind::Array(own, _) = self.kind(ty) else {
-            let mut error = Diagnostic::error(
-                3,
-                items.span,
-                format!("`Vec::from` takes an array, not `{}`", self.show(ty)),
-            );
-            if self.item_ty(self.peeled(ty)).is_some() {
-                error = error.help("copy a slice with `.to_vec()`");
-            }
-            self.fail_for(ty, error);
-            return false;
-        };
-        out.push(value);
-        self.demand(items.span, own, item) && self.demand(items.span, ty, param)
-    }
-
-    /// Converts the context as in a call of the entry, and packs it into a tuple (§11).
-    fn spawn(
-        &mut self,
-        call: &Call,
-        instance: &Instance,
-        entry: &ast::Expr,
-        context: &[ast::Expr],
-        out: &mut Vec<ExprId>,
-        row: &mut Row,
-    ) -> bool {
-        let &[.., entry_ty, context_ty, result_ty] = &instance.types[..] else { return false };
-        let value = self.expr(entry, None);
-        let ty = self.known(value);
-        self.infer.unify(entry_ty, ty, entry.span);
-        out.push(value);
-        let function = match (self.kind(ty), context) {
-            (TyKind::Fn(function), _) => function,
-            (TyKind::Param { .. }, [packed]) if self.in_std => {
-                out.push(self.expr_as(packed, context_ty));
-                if let Some((_, written::Meaning::Type(result))) = self.scope.find(Symbol::new("R")) {
-                    self.infer.unify(result_ty, result, entry.span);
-                }
-                return true;
-            }
-            _ => {
-                self.skip(context);
-                let error = Diagnostic::error(
-                    3,
-                    entry.span,
-                    format!("a thread's entry is a function, not `{}`", self.show(ty)),
-                );
-                self.fail_for(ty, error.help("name the function, then its arguments: `spawn(work, a, b)`"));
-                return false;
-            }
-        };
-        let params: Tys = function.params.iter().map(|&param| self.types.erase_regions(param)).collect();
-        let named = match &self.exprs[value.index()].kind {
-            ExprKind::Literal(Value::Fn(callee)) => Some(callee.function),
-            _ => None,
-        };
-        let mut items = Vec::new();
-        let fits = self.arguments(named, &params, context, None, call.span, &mut items);
-        let packed = self.types.tuple(&params);
-        out.push(self.node(ExprKind::Tuple(items), packed, call.span));
-        self.infer.unify(context_ty, packed, call.span);
-        let result = self.types.erase_regions(function.result);
-        self.demand(entry.span, result, result_ty);
-        // These say more than the bounds that the method may declare, so they go first.
-        self.infer.needs.retain(|need| need.span != call.name);
-        self.need(packed, Bounds::SEND, entry.span, Why::Context);
-        if self.types.function(call.function).name().starts_with("start") {
-            self.last_checks.push(LastCheck::Started { result, span: entry.span });
-        } else {
-            self.need(result, Bounds::SEND, entry.span, Why::ThreadResult);
-        }
-        *row = Row { effects: row.effects | function.row.effects, ..function.row };
-        fits
     }
 
     pub(super) fn call_value(&mut self, callee: ExprId, written: &[ast::Expr], span: Span) -> ExprId {
@@ -400,7 +281,7 @@ impl Checker<'_> {
             );
             return self.fail(error.help("call it directly, where the arena is in scope"));
         }
-        if self.special(call.function).is_some() {
+        if self.is_special(call.function) {
             let error = Diagnostic::error(3, call.span, format!("`{name}` can only be called"));
             return self.fail(error.help("wrap the call in a function of your own"));
         }

@@ -150,6 +150,10 @@ impl Checker<'_> {
                 let place = self.deref(value)?;
                 return Some(self.lend(mutability, place));
             }
+            // `str` and `[T]` are no type arguments, so the `T` of a `&T` is the view itself.
+            TyKind::Ref(_, Mutability::Shared, pointee) if self.is_unsized(pointee) && self.is_unknown(target) => {
+                return self.infer.unify(from, target, span).then(|| self.lend(mutability, value));
+            }
             TyKind::Ref(..) => self.deref(value)?,
             TyKind::Var(_) | TyKind::Error => {
                 return self

@@ -21,6 +21,7 @@ mod operator;
 mod path;
 mod pattern;
 mod pending;
+mod relations;
 mod scopes;
 
 use rustc_hash::FxHashSet;
@@ -99,7 +100,15 @@ impl Types {
         let mut checker = Checker::new(self, None, scope);
         let root = checker.expr_as(value, self.erase_regions(ty));
         checker.finish();
-        (!checker.failed).then_some((checker.exprs, root))
+        if checker.failed {
+            return None;
+        }
+        let functions = checker.exprs.iter().filter_map(|expr| match &expr.kind {
+            ExprKind::Literal(Value::Fn(callee)) => Some((callee.clone(), expr.span)),
+            _ => None,
+        });
+        self.declared.named_in_constants.borrow_mut().extend(functions);
+        Some((checker.exprs, root))
     }
 }
 

@@ -22,6 +22,12 @@ pub(super) enum Pending {
         pat: PatId,
         mode: Mutability,
     },
+    /// A collection's key, which has been looked up as `view` and may own its contents or not.
+    Key {
+        key: Ty,
+        view: Ty,
+        span: Span,
+    },
     /// The conversion of a `?`.
     Convert {
         slot: ExprId,
@@ -65,6 +71,12 @@ impl Checker<'_> {
             Pending::Binding { pat, mode } => {
                 if !self.choose_binding(pat, mode, forced) {
                     self.wait(index, choice, self.pats[pat.index()].ty);
+                }
+                return;
+            }
+            Pending::Key { key, view, span } => {
+                if !self.choose_key(key, view, span, forced) {
+                    self.wait(index, choice, key);
                 }
                 return;
             }
