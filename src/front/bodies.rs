@@ -1,22 +1,21 @@
 //! Checks the bodies of functions, those of a large program on several threads.
 //!
-//! Each thread has tables of its own and only says which bodies draw no diagnostic. All others are checked
+//! Each thread has tables of its own and reports only on batches without errors. All others are checked
 //! afterwards, in order, so what a program is told does not depend on the threads.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use super::types::{Instances, tree};
-use super::{Diagnostic, FnId, Options, Types, flow};
+use super::{Diagnostic, FnId, Options, Types, flow, has_errors};
 
 /// With less source than this, a thread would not repay the filling of its tables.
 const BYTES_A_THREAD: usize = 128 << 10;
 const MAX_THREADS: usize = 8;
-/// Neighbours use the same items, so they go to one thread.
-const BATCH: usize = 32;
+/// So much source goes through each phase together, which keeps that phase's code in the processor's cache.
+const BATCH_BYTES: usize = 32 << 10;
 const STACK_BYTES: usize = 8 << 20;
 
-/// What bodies leave behind, beside the diagnostics that `Types` keeps.
 #[derive(Default)]
 pub struct Findings {
     pub instances: Instances,
@@ -26,67 +25,71 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Tells whether nothing is wrong with the body's types.
-    fn check(&mut self, types: &Types, function: FnId, options: Options) -> bool {
-        let Some((body, is_sound)) = types.check_body(function, options.freestanding) else { return true };
-        if is_sound && !types.is_unsound() {
-            self.instances.note(types, &body);
-            self.diagnostics.extend(flow::check(types, &body));
-        }
+    /// Tells whether all are well typed. One may be wrong with no error of its own, if it repeats a mistake.
+    fn check(&mut self, types: &Types, batch: &[FnId], options: Options) -> bool {
+        let written: Vec<_> = batch.iter().filter_map(|&function| types.written_body(function)).collect();
+        let typed: Vec<_> = written.into_iter().map(|body| types.check_body(body, options.freestanding)).collect();
+        let all_sound = typed.iter().all(|&(_, is_sound)| is_sound);
+        let sound = typed.iter().filter(|(_, is_sound)| *is_sound && !types.is_unsound()).map(|(body, _)| body);
+        sound.clone().for_each(|body| self.instances.note(types, body));
+        self.diagnostics.extend(flow::check(types, sound));
         if options.for_editor {
-            self.trees.push(body);
+            self.trees.extend(typed.into_iter().map(|(body, _)| body));
         }
-        is_sound
+        self.diagnostics.extend(types.take_diagnostics());
+        all_sound
     }
 }
 
-/// `may_share` says that the items are sound, so that all tables will agree on them.
+/// `may_share` says that the items have no errors, so that all tables will agree on them.
 pub fn check(types: &Types, functions: &[FnId], options: Options, may_share: bool) -> Findings {
-    let bytes: usize = functions.iter().map(|&id| types.function(id).head.span.range().len()).sum();
-    let mut threads = if may_share && !options.for_editor { (bytes / BYTES_A_THREAD).min(MAX_THREADS) } else { 1 };
-    if threads > 1 {
-        threads = threads.min(thread::available_parallelism().map_or(1, usize::from));
-    }
-    let shares = if threads > 1 { share_out(types, functions, options, threads) } else { Vec::new() };
-
-    let mut passed: Vec<_> = functions.iter().map(|_| None).collect();
-    let mut twins = Vec::new();
-    for Share { twin, bodies } in shares {
-        bodies.into_iter().for_each(|(index, noted)| passed[index] = Some((twins.len(), noted)));
-        twins.push(twin);
+    let mut bytes = 0;
+    let ends_batch = |&function: &FnId| {
+        let before = bytes;
+        bytes += types.function(function).head.span.range().len();
+        before / BATCH_BYTES != bytes / BATCH_BYTES
+    };
+    let batches: Vec<_> = functions.split_inclusive(ends_batch).collect();
+    let threads = match (bytes / BYTES_A_THREAD).min(MAX_THREADS) {
+        wanted @ 2.. if may_share && !options.for_editor => {
+            thread::available_parallelism().map_or(1, |cores| wanted.min(cores.get()))
+        }
+        _ => 1,
+    };
+    let (twins, shares): (Vec<_>, Vec<_>) =
+        if threads > 1 { share_out(types, &batches, options, threads).into_iter().unzip() } else { Default::default() };
+    let mut passed: Vec<_> = batches.iter().map(|_| None).collect();
+    for (twin, share) in twins.iter().zip(shares) {
+        share.into_iter().for_each(|(index, found)| passed[index] = Some((twin, found)));
     }
     let mut findings = Findings::default();
-    for (&function, passed) in functions.iter().zip(passed) {
+    for (batch, passed) in batches.into_iter().zip(passed) {
         match passed {
-            Some((twin, noted)) => findings.instances.adopt(types, &twins[twin], noted),
-            None => _ = findings.check(types, function, options),
+            Some((twin, found)) => {
+                findings.instances.adopt(types, twin, found.instances);
+                findings.diagnostics.extend(found.diagnostics);
+            }
+            None => _ = findings.check(types, batch, options),
         }
     }
     findings
 }
 
-/// The work of one thread.
-struct Share {
-    twin: Types,
-    /// The index of each function that passed, and its uses of generics.
-    bodies: Vec<(usize, Instances)>,
-}
+/// The tables of one thread, and the batches in which it found no error, by their indexes.
+type Share = (Types, Vec<(usize, Findings)>);
 
-fn share_out(types: &Types, functions: &[FnId], options: Options, threads: usize) -> Vec<Share> {
+fn share_out(types: &Types, batches: &[&[FnId]], options: Options, threads: usize) -> Vec<Share> {
     let (make_twin, next) = (types.twin(), AtomicUsize::new(0));
     let work = || {
-        let (twin, mut bodies) = (make_twin(), Vec::new());
-        let starts = std::iter::repeat_with(|| next.fetch_add(BATCH, Relaxed));
-        for start in starts.take_while(|&start| start < functions.len()) {
-            for (index, &function) in (start..).zip(&functions[start..]).take(BATCH) {
-                let mut findings = Findings::default();
-                let is_sound = findings.check(&twin, function, options);
-                if twin.take_diagnostics().is_empty() && findings.diagnostics.is_empty() && is_sound {
-                    bodies.push((index, findings.instances));
-                }
+        let (twin, mut passed) = (make_twin(), Vec::new());
+        let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        for index in indexes.take_while(|&index| index < batches.len()) {
+            let mut found = Findings::default();
+            if found.check(&twin, batches[index], options) && !has_errors(&found.diagnostics) {
+                passed.push((index, found));
             }
         }
-        Share { twin, bodies }
+        (twin, passed)
     };
     thread::scope(|scope| {
         // Where a thread cannot be had, the others do its work.

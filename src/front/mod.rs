@@ -57,15 +57,16 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     types.check_items(is_checked);
 
     let functions: Vec<_> = types.function_ids().filter(|&id| is_checked(types.function(id).head.module)).collect();
-    let items_are_sound = diagnostics.is_empty() && !types.has_errors();
-    let mut findings = bodies::check(&types, &functions, options, items_are_sound);
-    if std::mem::take(&mut findings.instances).check(&types) && !types.has_errors() {
+    diagnostics.extend(types.take_diagnostics());
+    let mut findings = bodies::check(&types, &functions, options, !has_errors(&diagnostics));
+    let holds_regions = std::mem::take(&mut findings.instances).check(&types);
+    diagnostics.extend(types.take_diagnostics());
+    if holds_regions && !has_errors(&diagnostics) && !has_errors(&findings.diagnostics) {
         findings.diagnostics = bodies::check(&types, &functions, options, false).diagnostics;
     }
 
     diagnostics.append(&mut findings.diagnostics);
-    diagnostics.extend(types.take_diagnostics());
-    if diagnostics.iter().any(Diagnostic::is_error) {
+    if has_errors(&diagnostics) {
         diagnostics.retain(Diagnostic::is_error);
     } else {
         let modules = (0..types.modules.len()).map(ModuleId::new).filter(|&module| is_checked(module));
@@ -83,16 +84,20 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     Checked { mentions: types.take_mentions(), types, diagnostics, main, tests, bodies: findings.trees, graphs }
 }
 
+fn has_errors(diagnostics: &[Diagnostic]) -> bool {
+    diagnostics.iter().any(Diagnostic::is_error)
+}
+
 impl Checked {
     pub fn has_errors(&self) -> bool {
-        self.diagnostics.iter().any(Diagnostic::is_error)
+        has_errors(&self.diagnostics)
     }
 
     /// The graph of a function that has a body. It is built afresh from the syntax when first asked
     /// for, which costs less than keeping a tree for every function.
     pub fn mir(&self, function: FnId) -> &mir::Body {
         self.graphs[function.index()].get_or_init(|| {
-            let checked = self.types.check_body(function, false);
+            let checked = self.types.written_body(function).map(|body| self.types.check_body(body, false));
             let errors = self.types.take_diagnostics().into_iter().filter(Diagnostic::is_error);
             let errors: String = errors.map(|error| render::text(self.sources(), &error, false)).collect();
             match checked {

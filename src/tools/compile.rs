@@ -1,5 +1,7 @@
 //! The way from files to a program, which every command and the library share.
 
+use rustix::process::{Resource, getrlimit};
+
 use super::error::Error;
 use super::project::Unit;
 use crate::bytecode::ir::Module;
@@ -12,7 +14,10 @@ use crate::front::{self, Checked, Diagnostic, FileId, Loader, Options, Span};
 const STACK_BYTES: usize = 64 << 20;
 
 pub fn on_a_big_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
+    // Under a limit on address space, what is not used counts too.
+    let share = getrlimit(Resource::As).current.map_or(STACK_BYTES, |limit| limit as usize / 16);
+    let bytes = share.min(STACK_BYTES);
+    stacker::maybe_grow(bytes / 2, bytes, work)
 }
 
 pub fn check(keys: &[String], loader: &dyn Loader, options: Options) -> Checked {

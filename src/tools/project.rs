@@ -12,7 +12,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::error::Error;
-use crate::front::source::MAX_FILE_BYTES;
+use crate::front::source::{MAX_FILE_BYTES, SourceFile};
 use crate::front::{Diagnostic, Loader, SourceText, Sources, Span};
 
 pub const MANIFEST: &str = "kola.toml";
@@ -127,8 +127,16 @@ impl Project {
         if sources[file].flaw.is_some() {
             return Err(format!("`{}` must be UTF-8 text of at most 64 MiB", sources[file].name).into());
         }
-        let manifest: Manifest = toml::from_str(&sources[file].text).map_err(|error| {
-            mistake(error.span().unwrap_or_default(), error.message().replace('\n', ": "))
+        let text = &sources[file].text;
+        let manifest: Manifest = toml::from_str(text).map_err(|error| {
+            let at = error.span().unwrap_or_default();
+            match odd_space(&sources[file], at.start) {
+                Some((at, space)) => mistake(
+                    at..at + space.len_utf8(),
+                    format!("U+{:04X} is not a space to TOML; write a plain one", space as u32),
+                ),
+                None => mistake(at, error.message().replace('\n', ": ")),
+            }
         })?;
 
         let index = self.packages.len();
@@ -192,6 +200,14 @@ pub fn split_key(key: &str) -> (usize, &str) {
     parts.expect("keys come from this loader")
 }
 
+/// A character on the line of `offset` that only looks like a space, as text pasted from a web page may have.
+fn odd_space(file: &SourceFile, offset: usize) -> Option<(usize, char)> {
+    let line = file.line_index(offset as u32);
+    let is_odd = |c: char| !c.is_ascii() && c.is_whitespace() || c == '\u{200b}';
+    let (at, space) = file.line(line).char_indices().find(|&(_, c)| is_odd(c))?;
+    Some((file.line_starts()[line] as usize + at, space))
+}
+
 fn is_module_name(name: &str) -> bool {
     name.starts_with(|c| unicode_ident::is_xid_start(c) || c == '_')
         && name.chars().all(unicode_ident::is_xid_continue)
@@ -199,7 +215,7 @@ fn is_module_name(name: &str) -> bool {
 
 /// Stops just past the limit, which is enough for the front end to refuse the file.
 fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(32 << 10);
     File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -108,6 +108,7 @@ fn a_mistake_in_the_manifest_has_its_line(folder: &Folder) {
         ("util = \"1.0\"", "a table such as"),
         ("my-util = { path = \".\" }", "cannot name a dependency"),
         ("util = {{", "error"),
+        ("util\u{a0}= { path = \".\" }", "U+00A0 is not a space"),
     ] {
         folder.write("main.kl", "fn main() {}").write("kola.toml", &format!("[dependencies]\n{line}\n"));
         folder.kola("run").exits(1).reports(message).reports("kola.toml:2:");

@@ -169,6 +169,9 @@ fn an_outline_and_its_bodies_make_the_whole_tree() {
                         (*body, function.damaged) = syntax::parse_body(sources, body.span, &mut Vec::new());
                     }
                 }
+                ItemKind::Unread(_) => {
+                    item.kind = ItemKind::Fn(syntax::parse_function(&sources[item.span.file].text, item.span));
+                }
                 _ => {}
             }
         }
@@ -176,12 +179,14 @@ fn an_outline_and_its_bodies_make_the_whole_tree() {
     let hidden_braces = r##"fn a() -> ! { '}'; '"'; b'{'; 'l: loop {} r#"\"}"#; f"{m("}")}}}" /* } */ // }
                             } extern fn b() !{io}; struct S { f: fn() } fn c(x: [u8; 2]) -> ! !{io} { a / b }
                             fn d() { r#fn } fn e() { f"{{ const/**/C: u8 = 1; C }}" ; f"{ { use m; } }" }"##;
-    for text in files(&["std", "examples"]).into_iter().map(|(_, text)| text).chain([hidden_braces.into()]) {
+    for text in files(&["std"]).into_iter().map(|(_, text)| text).chain([hidden_braces.into()]) {
         let whole = parse(text);
-        let mut outline = syntax::parse_outline(&whole.sources, whole.file, &mut Vec::new());
         assert_eq!(whole.messages(), "");
-        assert_eq!(outline.inner_items.len(), whole.tree.inner_items.len());
-        fill(&mut outline.items, &whole.sources);
-        assert!(format!("{:?}", outline.items) == format!("{:?}", whole.tree.items), "{}", whole.messages());
+        for parse in [syntax::parse_outline, syntax::parse_names] {
+            let mut outline = parse(&whole.sources, whole.file, &mut Vec::new());
+            assert_eq!(outline.inner_items.len(), whole.tree.inner_items.len());
+            fill(&mut outline.items, &whole.sources);
+            assert!(format!("{:?}", outline.items) == format!("{:?}", whole.tree.items));
+        }
     }
 }

@@ -71,3 +71,36 @@ fn a_type_that_inference_doubles_again_and_again_is_refused() {
     let pair = "fn pair[T: Plain](_x: T) -> Option[fn(T, T)] { None }";
     assert_one_error(&format!("{pair} fn f(a0: u8, b0: u8) {{ {steps} assert a60 == b60; }}"), "card §15");
 }
+
+/// An editor's check uses one thread.
+#[test]
+fn a_program_large_enough_for_several_threads_is_told_the_same() {
+    let padding = "/* Threads are given out by the length of the source. */".repeat(20);
+    let program = |odd: &str| {
+        let functions = each(400, |n, _| {
+            let odd = if n % 150 == 70 { odd } else { "" };
+            format!("fn f{n}[T: Data + Send](x: T) !{{io}} {{ {padding} {odd} keep(Some(x)); }}")
+        });
+        let head = "use std::{context, log, mem}; fn keep[T: Data + Send](x: T) !{io} { context::set(x); }";
+        format!("{head} {functions} fn last(mut n: u8) {{ mem::replace(&mut n, 1); }}")
+    };
+    for (odd, errors, text) in [
+        ("let unused = 1;", 0, "unused import `log`"),
+        ("let _x: Missing = 1;", 1, "cannot find the type"),
+        ("let 1 +;", 3, "expected"),
+        ("keep(x);", 3, "used after it was moved"),
+        ("let _keep = keep[Sys];", 3, "cannot be kept in the context"),
+    ] {
+        let source = program(odd);
+        let options = Options { for_editor: true, ..Options::default() };
+        let alone = rendered(&front::check(&["main.kl"], &[("main.kl", source.as_str())], options));
+        assert_eq!(messages(&source), alone);
+        assert!(alone.matches("error[").count() == errors && alone.contains(text), "{alone}");
+    }
+}
+
+#[test]
+fn an_inner_item_hides_others_only_in_its_own_block() {
+    let functions = each(LINKS, |n, _| format!("fn f{n}() -> u8 {{ const N: u8 = 1; {{ fn g() {{}} N }} }}"));
+    assert_one_error(&format!("const N: bool = true; {functions} fn h() -> u8 {{ N }}"), "found `bool`");
+}

@@ -4,12 +4,16 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+const FIRST_WORDS: usize = 6;
 const WORDS: usize = 8;
 const FANOUT_BITS: u32 = 3;
 const FANOUT: usize = 1 << FANOUT_BITS;
 
 #[derive(Clone)]
 pub struct Bits {
+    /// The first words, which are all that most functions need.
+    first: [u64; FIRST_WORDS],
+    /// The others.
     root: Tree,
     /// Levels of branches above the leaves. Sets that meet have the same.
     height: u32,
@@ -37,11 +41,16 @@ impl Bits {
     pub fn new(capacity: usize) -> Bits {
         let words = capacity.div_ceil(64);
         let height = (0..).find(|height| WORDS << (FANOUT_BITS * height) >= words).unwrap_or_default();
-        Bits { root: None, height }
+        Bits { first: [0; FIRST_WORDS], root: None, height }
     }
 
     #[inline]
     pub fn word(&self, index: usize) -> u64 {
+        self.first.get(index).copied().unwrap_or_else(|| self.far_word(index))
+    }
+
+    #[inline(never)]
+    fn far_word(&self, index: usize) -> u64 {
         let (mut tree, mut height) = (&self.root, self.height);
         loop {
             match tree.as_deref() {
@@ -52,7 +61,13 @@ impl Bits {
         }
     }
 
+    #[inline]
     pub fn word_mut(&mut self, index: usize) -> &mut u64 {
+        if index < FIRST_WORDS { &mut self.first[index] } else { self.far_word_mut(index) }
+    }
+
+    #[inline(never)]
+    fn far_word_mut(&mut self, index: usize) -> &mut u64 {
         let (mut tree, mut height) = (&mut self.root, self.height);
         loop {
             let empty =
@@ -84,14 +99,20 @@ impl Bits {
 
     /// Adds the bits of `other`, and tells whether any was new.
     pub fn union(&mut self, other: &Bits) -> bool {
-        let joined = union(&self.root, &other.root);
-        let changed = !same(&joined, &self.root);
-        self.root = joined;
+        let first = std::array::from_fn(|index| self.first[index] | other.first[index]);
+        let root = union(&self.root, &other.root);
+        let changed = first != self.first || !same(&root, &self.root);
+        (self.first, self.root) = (first, root);
         changed
     }
 
     /// Calls `visit` with the index of each word in which the sets differ, and the differing bits.
     pub fn differences(&self, other: &Bits, visit: &mut impl FnMut(usize, u64)) {
+        for (index, (own, other)) in self.first.iter().zip(&other.first).enumerate() {
+            if own != other {
+                visit(index, own ^ other);
+            }
+        }
         differences(&self.root, &other.root, 0, self.height, visit);
     }
 }

@@ -9,8 +9,8 @@ use crate::front::{Diagnostic, Span, deep};
 pub fn check(types: &Types, tree: &Body, diagnostics: &mut Vec<Diagnostic>) {
     let lints = Lints { types, tree };
     let uses_channels = tree.exprs.iter().any(|expr| match &expr.kind {
-        ExprKind::Call { callee, .. } => {
-            lints.is_receiver_method(callee, "recv") || lints.closes_resources(callee)
+        ExprKind::Call(call) => {
+            lints.is_receiver_method(&call.callee, "recv") || lints.closes_resources(&call.callee)
         }
         _ => false,
     });
@@ -76,7 +76,7 @@ impl Lints<'_> {
         let is_notable = |kind: &ExprKind| {
             use ExprKind::*;
             matches!(kind, Loop { .. } | While { .. } | For { .. } | Match { .. })
-                || matches!(kind, Call { callee, .. } if self.closes_resources(callee))
+                || matches!(kind, Call(call) if self.closes_resources(&call.callee))
         };
         let mut notable: Vec<_> = tree.exprs.iter().filter(|expr| is_notable(&expr.kind)).collect();
         notable.sort_by_key(|expr| expr.span.start);
@@ -130,7 +130,8 @@ impl Lints<'_> {
 
     /// Where an expression calls `recv`, if that can wait and then give `Timeout`.
     fn may_time_out(&self, id: ExprId) -> Option<Span> {
-        let ExprKind::Call { callee, args, .. } = &self.tree[id].kind else { return None };
+        let ExprKind::Call(call) = &self.tree[id].kind else { return None };
+        let (callee, args) = (&call.callee, &call.args);
         let is_exempt = |ms: &ExprKind| matches!(ms, ExprKind::Literal(Value::Int(ms)) if [0, u64::MAX.into()].contains(ms));
         (self.is_receiver_method(callee, "recv") && !is_exempt(&self.tree[args[1]].kind))
             .then_some(self.tree[id].span)

@@ -16,17 +16,22 @@ use rustc_hash::FxHashSet;
 use super::Diagnostic;
 use super::types::{Types, tree};
 
-/// The errors and warnings of a body that is well typed.
-pub fn check(types: &Types, tree: &tree::Body) -> Vec<Diagnostic> {
-    let (mut draft, mut diagnostics) = build::draft(types, tree);
-    moves::Moves::solve(&mut draft).check(&draft, &mut diagnostics);
-    loans::check(&draft, &mut diagnostics);
-    lints::check(types, tree, &mut diagnostics);
-    // A `defer` is checked at each exit, and one mistake may break several rules.
-    let mut seen = FxHashSet::default();
-    diagnostics.retain(|diagnostic| seen.insert((diagnostic.level as u8, diagnostic.span)));
-    diagnostics.sort_by_key(|diagnostic| diagnostic.span);
-    diagnostics
+/// The errors and warnings of bodies that are well typed. Each pass runs over all of them before the next.
+pub fn check<'a>(types: &'a Types, trees: impl Iterator<Item = &'a tree::Body>) -> Vec<Diagnostic> {
+    let mut drafts: Vec<_> = trees.map(|tree| build::draft(types, tree)).collect();
+    for (draft, diagnostics) in &mut drafts {
+        moves::Moves::solve(draft).check(draft, diagnostics);
+    }
+    let finish = |(draft, mut diagnostics): (draft::Draft, Vec<Diagnostic>)| {
+        loans::check(&draft, &mut diagnostics);
+        lints::check(types, draft.tree, &mut diagnostics);
+        // A `defer` is checked at each exit, and one mistake may break several rules.
+        let mut seen = FxHashSet::default();
+        diagnostics.retain(|diagnostic| seen.insert((diagnostic.level as u8, diagnostic.span)));
+        diagnostics.sort_by_key(|diagnostic| diagnostic.span);
+        diagnostics
+    };
+    drafts.into_iter().flat_map(finish).collect()
 }
 
 /// The graph of a body that [`check`] accepts, with its frees and cleanup lists.

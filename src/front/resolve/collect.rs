@@ -1,6 +1,7 @@
 //! Moves one file's items into the tables.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -13,6 +14,7 @@ use crate::front::syntax::ast::{self, Ident, ItemKind};
 struct Collector<'a> {
     items: &'a mut Items,
     module: ModuleId,
+    text: &'a Arc<str>,
     tests: FxHashMap<Symbol, Span>,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
@@ -21,9 +23,10 @@ pub(super) fn collect(
     items: &mut Items,
     module: ModuleId,
     file: ast::File,
+    text: &Arc<str>,
     diagnostics: &mut Vec<Diagnostic>,
 ) {
-    let mut collector = Collector { items, module, tests: FxHashMap::default(), diagnostics };
+    let mut collector = Collector { items, module, text, tests: FxHashMap::default(), diagnostics };
     for item in file.items {
         collector.item(item, None);
     }
@@ -106,15 +109,18 @@ impl Collector<'_> {
                     let error = Diagnostic::error(1, ast.name.span, "only std may declare an `extern fn`");
                     self.diagnostics.push(error.help("give the function a body"));
                 }
-                self.items.functions.push(Function { head: head(ast.name), owner, test: None, ast });
-                Some(Def::Fn(FnId::new(self.items.functions.len() - 1)))
+                Some(self.function(head(ast.name), owner, None, Syntax::Read(ast)))
+            }
+            ItemKind::Unread(name) => {
+                let unread = Syntax::Unread(self.text.clone(), item.span, Default::default());
+                Some(self.function(head(name), owner, None, unread))
             }
             ItemKind::Test { function: ast, traps } => {
                 if let Some(first) = self.tests.insert(ast.name.name, ast.name.span) {
                     self.diagnostics.push(declared_twice(ast.name, first));
                 }
                 let test = Some(Test { traps: traps.map(|(text, _)| text) });
-                self.items.functions.push(Function { head: head(ast.name), owner, test, ast });
+                self.function(head(ast.name), owner, test, Syntax::Read(ast));
                 None
             }
             ItemKind::Struct(ast::Struct { resource, name, generics, fields }) => {
@@ -165,6 +171,11 @@ impl Collector<'_> {
             }
             ItemKind::Error(_) => Some(Def::Error),
         }
+    }
+
+    fn function(&mut self, head: Head, owner: Option<ImplId>, test: Option<Test>, ast: Syntax) -> Def {
+        self.items.functions.push(Function { head, owner, test, ast });
+        Def::Fn(FnId::new(self.items.functions.len() - 1))
     }
 
     fn adt(

@@ -1,14 +1,15 @@
 //! The tables of modules and items. Each entry owns its syntax.
 
+use std::ops::Deref;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Items, Namespace, index_type};
 use crate::front::nesting::Nesting;
 use crate::front::syntax::ast::{self, Docs, Ident, Symbol};
-use crate::front::{FileId, Span};
+use crate::front::{FileId, Span, syntax};
 
 index_type!(ModuleId);
 index_type!(FnId);
@@ -122,7 +123,24 @@ pub struct Function {
     pub head: Head,
     pub owner: Option<ImplId>,
     pub test: Option<Test>,
-    pub ast: Box<ast::Function>,
+    pub ast: Syntax,
+}
+
+/// Derefs to a function's tree. A program needs few of std's, so each is parsed when it is first looked at.
+pub enum Syntax {
+    Read(Box<ast::Function>),
+    Unread(Arc<str>, Span, OnceLock<Box<ast::Function>>),
+}
+
+impl Deref for Syntax {
+    type Target = ast::Function;
+
+    fn deref(&self) -> &ast::Function {
+        match self {
+            Syntax::Read(function) => function,
+            Syntax::Unread(text, span, function) => function.get_or_init(|| syntax::parse_function(text, *span)),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

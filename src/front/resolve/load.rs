@@ -62,6 +62,7 @@ pub fn is_internal(name: &str) -> bool {
 struct Loading<'a> {
     items: &'a mut Items,
     loader: &'a dyn Loader,
+    all_of_std: bool,
     sources: &'a mut Sources,
     diagnostics: &'a mut Vec<Diagnostic>,
     /// By whether it is std's, and its key. `None` if there is no such file.
@@ -81,6 +82,7 @@ pub(super) fn load(
     let mut loading = Loading {
         items,
         loader,
+        all_of_std,
         sources,
         diagnostics,
         by_key: FxHashMap::default(),
@@ -139,7 +141,8 @@ impl Loading<'_> {
             }
         };
         let module = file.map(|file| {
-            let ast = syntax::parse_outline(self.sources, file, self.diagnostics);
+            let parse = if is_std && !self.all_of_std { syntax::parse_names } else { syntax::parse_outline };
+            let ast = parse(self.sources, file, self.diagnostics);
             let id = ModuleId::new(self.items.modules.len());
             let name = path.strip_suffix(".kl").unwrap_or(path).replace('/', "::");
             if is_std {
@@ -157,7 +160,7 @@ impl Loading<'_> {
                 named_prelude: Default::default(),
             });
             self.keys.push(key.1.clone());
-            collect(self.items, id, ast, self.diagnostics);
+            collect(self.items, id, ast, &self.sources[file].text, self.diagnostics);
             id
         });
         self.by_key.insert(key, module);

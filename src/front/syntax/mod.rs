@@ -31,8 +31,19 @@ pub fn parse(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>)
     tree
 }
 
-/// As `parse`, but it may leave out the bodies of functions. Most of std's are never needed, and the
-/// others are quicker to check while their syntax is still in the processor's cache.
+/// As `parse` for text that is known to be right, such as std's, but most functions are left unread.
+pub fn parse_names(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> ast::File {
+    let (tree, errors) = parser::file(file, &sources[file].text, Extent::Names);
+    report(errors, diagnostics);
+    tree
+}
+
+/// The function that `parse_names` left unread, given the span of its item and the text of its file.
+pub fn parse_function(text: &str, item: Span) -> Box<ast::Function> {
+    parser::function(item, text).unwrap_or_else(|| panic!("std is free of mistakes:\n{}", &text[item.range()]))
+}
+
+/// As `parse`, but it may leave out the bodies of functions, so that only a few are in memory at a time.
 pub fn parse_outline(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> ast::File {
     match parser::file(file, &sources[file].text, Extent::Outline) {
         (tree, errors) if errors.is_empty() && sources[file].flaw.is_none() => tree,

@@ -82,7 +82,7 @@ pub enum Kind {
     Op(BinaryOp),
     OpAssign(BinaryOp),
 
-    /// A function's body with its braces, in an outline.
+    /// What an outline leaves out of a function.
     Body,
     /// Something that the lexer has already reported.
     Error,

@@ -265,9 +265,9 @@ impl Types {
             let lent_receiver = reader.met.first().copied();
             params.extend(ast.params.iter().map(|param| reader.ty(&param.ty)));
             if let Some(region) = lent_receiver {
-                reader.met = vec![region];
+                reader.met = few([region]);
             } else if params.iter().any(|&param| param.has_error()) {
-                reader.met = vec![Region::Erased];
+                reader.met = few([Region::Erased]);
             }
             reader.elide_in_result();
             let result = ast.result.as_ref().map_or(Ty::UNIT, |result| reader.ty(result));

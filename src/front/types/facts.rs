@@ -18,7 +18,7 @@ pub enum Class {
 
 bit_set! {
     /// What a type holds, or for a type parameter may hold.
-    Facts(u8) {
+    Facts(u16) {
         /// Some instance is not plain.
         MOVES = 1,
         /// No instance is plain.
@@ -33,6 +33,7 @@ bit_set! {
         UNKNOWN = 64,
         /// The trace of a mistake.
         FLAWED = 128,
+        FUNCTION = 256,
     }
 }
 
@@ -78,8 +79,7 @@ impl Round<'_> {
             TyKind::Ref(_, mutability, target) => {
                 let target = self.facts(*target, args);
                 match mutability {
-                    Mutability::Shared if target.contains(Facts::FLAWED) => Facts::REFERENCE | Facts::FLAWED,
-                    Mutability::Shared => Facts::REFERENCE,
+                    Mutability::Shared => Facts::REFERENCE | Facts(target.0 & (Facts::FLAWED | Facts::FUNCTION).0),
                     Mutability::Mutable => {
                         let exclusive =
                             if target.contains(Facts::MOVES) { Facts::EXCLUSIVE } else { Facts::NONE };
@@ -99,6 +99,7 @@ impl Round<'_> {
             },
             TyKind::Var(_) => Facts::UNKNOWN,
             _ if ty.has_error() => Facts::FLAWED,
+            TyKind::Fn(_) => Facts::FUNCTION,
             _ => Facts::NONE,
         }
     }
@@ -187,6 +188,10 @@ impl Types {
     #[inline]
     pub(super) fn is_flawed(&self, ty: Ty) -> bool {
         ty.has_error() || self.facts(ty).contains(Facts::FLAWED)
+    }
+
+    pub fn holds_function(&self, ty: Ty) -> bool {
+        self.facts(ty).contains(Facts::FUNCTION)
     }
 
     /// Whether the type is known to be plain.

@@ -88,6 +88,7 @@ pub(super) fn for_method(owner: &str, name: &str) -> Option<&'static str> {
         ("Option" | "Result", "as_ref" | "as_mut" | "as_deref") => {
             "match on a reference instead: `if let Some(x) = &slot { … }`"
         }
+        ("Vec" | "[T]", "join") => "only texts are joined: push an f-string of each item to a `Vec[String]` first",
         ("Map", "contains_key") => "a map's key is tested by `contains`",
         ("Vec" | "[T]", "extend_from_slice") => "`extend` appends a slice",
         ("[T]", "copy_from_slice") | ("Vec", "copy_from_slice") => "`copy_from` copies a slice",

@@ -55,7 +55,7 @@ impl Instances {
     pub fn note(&mut self, types: &Types, body: &Body) {
         for expr in &body.exprs {
             match &expr.kind {
-                ExprKind::Call { callee, name, .. } => self.note_use(types, Generic::Fn(body.function), callee, *name),
+                ExprKind::Call(call) => self.note_use(types, Generic::Fn(body.function), &call.callee, call.name),
                 ExprKind::Literal(Value::Fn(callee)) => self.note_use(types, Generic::Fn(body.function), callee, expr.span),
                 _ => {}
             }

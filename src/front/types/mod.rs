@@ -245,12 +245,12 @@ impl Types {
         self.name_searches.replace(self.name_searches.get() + 1) < 100
     }
 
-    fn report(&self, diagnostic: Diagnostic) {
-        self.diagnostics.borrow_mut().push(diagnostic);
+    fn nearest<'a>(&self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+        self.may_search_names().then(|| super::resolve::nearest(name, candidates)).flatten()
     }
 
-    pub fn has_errors(&self) -> bool {
-        self.diagnostics.borrow().iter().any(Diagnostic::is_error)
+    fn report(&self, diagnostic: Diagnostic) {
+        self.diagnostics.borrow_mut().push(diagnostic);
     }
 
     /// What has been found wrong since the last call.

@@ -124,13 +124,7 @@ pub enum ExprKind {
         value: ExprId,
     },
 
-    /// `arenas` has one for each of `Signature::arenas`. `name` is where the callee is named.
-    Call {
-        callee: Callee,
-        arenas: Vec<Arena>,
-        args: Vec<ExprId>,
-        name: Span,
-    },
+    Call(Box<DirectCall>),
     CallValue {
         function: ExprId,
         args: Vec<ExprId>,
@@ -234,6 +228,16 @@ pub enum ExprKind {
 
     /// Stands where a mistake was reported. A body that has one never leaves the checker.
     Error,
+}
+
+#[derive(Clone, Debug)]
+pub struct DirectCall {
+    pub callee: Callee,
+    /// One for each of `Signature::arenas`.
+    pub arenas: Vec<Arena>,
+    pub args: Vec<ExprId>,
+    /// Where the callee is named.
+    pub name: Span,
 }
 
 #[derive(Clone, Debug)]

@@ -7,7 +7,9 @@ use std::ops::{BitOr, BitOrAssign};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use super::validate::MAX_PARTS;
 use super::{AdtId, ScopeId};
+use crate::front::syntax::MAX_NESTING;
 
 /// An interned type; `Types::kind` opens it. Its high bits are its `Mentions`, which most questions need alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -335,8 +337,9 @@ impl Interner {
     }
 
     #[inline]
-    pub fn parts(&self, ty: Ty) -> u32 {
-        self.entry(ty).parts
+    pub fn is_too_intricate(&self, ty: Ty) -> bool {
+        let entry = self.entry(ty);
+        entry.depth > MAX_NESTING || entry.parts > MAX_PARTS
     }
 
     pub fn var(&self, index: usize) -> Ty {
@@ -367,7 +370,7 @@ impl Interner {
         for part in kind.parts() {
             mentions |= part.mentions();
             depth = depth.max(self.depth(part) + 1);
-            parts = parts.saturating_add(self.parts(part));
+            parts = parts.saturating_add(self.entry(part).parts);
         }
         let mut known = self.known.borrow_mut();
         let ty = Ty::new(known.len() as u32, mentions);

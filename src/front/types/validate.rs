@@ -21,7 +21,7 @@ pub(super) fn too_intricate(span: Span) -> Diagnostic {
 impl Types {
     #[inline]
     pub(super) fn is_too_intricate(&self, ty: Ty) -> bool {
-        self.depth(ty) > MAX_NESTING || self.interner.parts(ty) > MAX_PARTS
+        self.interner.is_too_intricate(ty)
     }
 
     /// Checks all but the function bodies of some modules.
@@ -180,6 +180,7 @@ impl Types {
         }
     }
 
+    #[inline]
     pub(super) fn too_large(&self, ty: Ty, span: Span, generics: &Generics) -> Option<Diagnostic> {
         (self.least_size(ty) > MAX_VALUE_BYTES).then(|| {
             Diagnostic::error(
@@ -192,10 +193,14 @@ impl Types {
     }
 
     /// The bytes that a value takes, without tags or padding.
+    #[inline]
     fn least_size(&self, ty: Ty) -> u64 {
-        if let Some(&Some(size)) = self.least_sizes.borrow().get(ty.index()) {
-            return size;
-        }
+        let known = self.least_sizes.borrow().get(ty.index()).copied().flatten();
+        known.unwrap_or_else(|| self.find_least_size(ty))
+    }
+
+    #[cold]
+    fn find_least_size(&self, ty: Ty) -> u64 {
         let sum = |types: &[Ty]| {
             types.iter().fold(0u64, |sum, &part| sum.saturating_add(deep(|| self.least_size(part))))
         };

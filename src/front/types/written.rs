@@ -1,5 +1,7 @@
 //! From types and rows as they are written to what they mean.
 
+use smallvec::SmallVec;
+
 use super::*;
 use crate::front::resolve::nearest;
 use crate::front::syntax::ast::{self, GenericKind, Ident, Symbol, TypeKind};
@@ -58,7 +60,7 @@ pub(super) struct Reader<'a> {
     pub elided: Elided,
     pub holes: Option<&'a mut dyn Holes>,
     /// The regions met so far outside function types, for elision.
-    pub met: Vec<Region>,
+    pub met: SmallVec<[Region; 4]>,
     pub in_alias: bool,
 }
 
@@ -95,7 +97,7 @@ pub(super) fn count(n: usize, noun: &str) -> String {
 
 impl<'a> Reader<'a> {
     pub fn new(types: &'a Types, scope: &'a mut Scope, elided: Elided) -> Reader<'a> {
-        Reader { types, scope, elided, holes: None, met: Vec::new(), in_alias: false }
+        Reader { types, scope, elided, holes: None, met: SmallVec::new(), in_alias: false }
     }
 
     fn fail(&self, error: Diagnostic) -> Ty {

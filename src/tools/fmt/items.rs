@@ -42,7 +42,7 @@ impl<'a> Printer<'a> {
                 head + self.infix() + self.ty(&item.ty) + self.token()
             }
             ItemKind::Use(tree) => doc + self.use_tree(tree) + self.token(),
-            ItemKind::Error(_) => unreachable!("a file with errors is not formatted"),
+            ItemKind::Unread(_) | ItemKind::Error(_) => unreachable!("only a file that was read whole is formatted"),
         }
     }
 

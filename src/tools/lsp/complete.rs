@@ -165,7 +165,6 @@ impl List<'_> {
 
     fn fields(&mut self, body: &Body, ty: Ty) {
         let types = &self.analysis.types;
-        let mut has_len = matches!(types.kind(ty), TyKind::Slice(_) | TyKind::Str);
         match types.kind(ty) {
             TyKind::Tuple(items) => {
                 for (index, &item) in items.iter().enumerate() {
@@ -186,12 +185,10 @@ impl List<'_> {
                         );
                     }
                 }
-                has_len = types.module(home).is_std
-                    && matches!(types.adt(adt).name(), "Map" | "Set" | "Deque" | "Heap");
             }
             _ => {}
         }
-        if has_len {
+        if types.has_len(ty) {
             self.add("len", Icon::FIELD, Some("usize".into()), None);
         }
     }

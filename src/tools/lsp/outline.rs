@@ -34,7 +34,7 @@ fn item_symbol(sources: &Sources, item: &Item) -> Option<DocumentSymbol> {
         }
         ItemKind::Const(constant) => (SymbolKind::CONSTANT, Some(constant.ty.span), Vec::new()),
         ItemKind::Alias(alias) => (SymbolKind::TYPE_PARAMETER, Some(alias.ty.span), Vec::new()),
-        ItemKind::Use(_) | ItemKind::Error(_) => return None,
+        ItemKind::Use(_) | ItemKind::Unread(_) | ItemKind::Error(_) => return None,
     };
     Some(symbol(sources, kind, item.name()?.span, item.span, detail, children))
 }

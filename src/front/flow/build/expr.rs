@@ -9,8 +9,8 @@ use super::{Builder, unit};
 use crate::front::flow::mir::{
     Call, Constant, Function, Loan, Note, Operand, Place, Rvalue, StatementKind, Step,
 };
-use crate::front::types::tree::{Arena, BinaryOp, ExprId, ExprKind, UnaryOp, Value};
-use crate::front::types::{Callee, Lang, Mutability, Ty, TyKind};
+use crate::front::types::tree::{BinaryOp, DirectCall, ExprId, ExprKind, UnaryOp, Value};
+use crate::front::types::{Lang, Mutability, Ty, TyKind};
 use crate::front::{Span, deep, few};
 
 /// The longest `&[x; n]` that is put in static memory.
@@ -86,9 +86,7 @@ impl Builder<'_> {
             }
             &ExprKind::Cast { value, wrapping } => Rvalue::Cast { value: self.operand(value), wrapping },
             &ExprKind::Assign { place, op, value } => return self.assignment(place, op, value, span),
-            ExprKind::Call { callee, arenas, args, .. } => {
-                return self.call(callee, arenas, args, result, span);
-            }
+            ExprKind::Call(call) => return self.call(call, result, span),
             ExprKind::CallValue { function, args } => {
                 let function = Function::Indirect(self.snapshot(*function));
                 Rvalue::Call(Box::new(Call { function, arguments: self.arguments(args) }))
@@ -343,14 +341,15 @@ impl Builder<'_> {
         self.assign(place, Rvalue::Use(value), span);
     }
 
-    fn call(&mut self, callee: &Callee, arenas: &[Arena], args: &[ExprId], result: Place, span: Span) {
+    fn call(&mut self, call: &DirectCall, result: Place, span: Span) {
+        let DirectCall { callee, arenas, args, .. } = call;
         let mut arguments = self.arguments(args);
         for (index, &arena) in arenas.iter().enumerate() {
             arguments.insert(index, Operand::Copy(self.arena_handle(arena, span)));
         }
         let call = Call { function: Function::Direct(callee.clone()), arguments };
         self.assign(result, Rvalue::Call(Box::new(call)), span);
-        if let [receiver] = *args
+        if let [receiver] = args[..]
             && let ExprKind::Ref { place, .. } = self.tree[receiver].kind
             && let ExprKind::Local(local) = self.tree[place].kind
             && self.lang(self.tree[local].ty) == Some(Lang::Option)

@@ -21,7 +21,7 @@ const COPIED_BYTES: usize = 400;
 
 #[derive(Default)]
 pub struct Scope {
-    entries: Vec<Entry>,
+    entries: SmallVec<[Entry; 4]>,
 }
 
 struct Entry {

@@ -43,6 +43,8 @@ pub struct Access {
 pub fn collect(draft: &Draft, loans: &Groups<Lent>) -> (Groups<Access>, Groups<Mention>) {
     let locals = draft.body.locals.len();
     let (mut accesses, mut mentions) = (Vec::with_capacity(locals), Vec::with_capacity(locals));
+    let matters: Vec<bool> =
+        (0..locals).map(|local| loans.has(local) || draft.types.has_regions(draft.body.locals[local].ty)).collect();
     let mut point = 0;
     for block in &draft.body.blocks {
         let mut record = |place: Place, kind: Kind, point: Point, span: Span| {
@@ -61,7 +63,9 @@ pub fn collect(draft: &Draft, loans: &Groups<Lent>) -> (Groups<Access>, Groups<M
         };
         for statement in &block.statements {
             statement_accesses(draft, &statement.kind, &mut |place, kind| {
-                record(place, kind, point, statement.span)
+                if matters[draft.local(place).index()] {
+                    record(place, kind, point, statement.span)
+                }
             });
             point += 1;
         }

@@ -137,15 +137,12 @@ impl<'a> Constraints<'a> {
     fn constant(&mut self, value: &Value, ty: Ty, to: &[Slot]) {
         let draft = self.regions.draft;
         match (value, draft.types.kind(ty)) {
+            _ if !draft.types.holds_function(ty) => {}
             (Value::Fn(callee), _) => self.function(callee, ty, to),
             (Value::Ref(target), _) => self.constant(target, draft.inner(ty), &to[1..]),
             (Value::Repeat(item, _), _) => self.constant(item, draft.inner(ty), to),
             (Value::Fields { fields, .. }, TyKind::Array(item, _) | TyKind::Slice(item)) => {
-                let is_table = matches!(draft.types.kind(*item), TyKind::Int(_) | TyKind::Float(_));
-                fields
-                    .iter()
-                    .take_while(|_| !is_table)
-                    .for_each(|field| deep(|| self.constant(field, *item, to)));
+                fields.iter().for_each(|field| deep(|| self.constant(field, *item, to)));
             }
             (Value::Fields { variant, fields }, _) => {
                 for ((index, field), part) in

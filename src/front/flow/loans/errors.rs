@@ -21,7 +21,7 @@ pub fn signature_errors(constraints: &Constraints, graph: &Graph, diagnostics: &
             .here("it keeps or returns a reference for longer than that type allows")
             .help("name the regions in the function type, so that they tie the same things together")
     }));
-    for longer in (1..universal.end.0).map(Var) {
+    for longer in (1..universal.end.0).map(Var).filter(|&longer| !graph.from(longer).is_empty()) {
         let found = graph.search(longer, universal);
         if !found.iter().any(|edge| universal.contains(&edge.shorter)) {
             continue;

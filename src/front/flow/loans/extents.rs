@@ -31,8 +31,9 @@ impl Graph {
 
     /// The edges by which a search from `region` first finds each other region. It stops at `ends`.
     pub fn search(&self, region: Var, ends: &Range<Var>) -> Vec<Edge> {
-        let mut seen = FxHashSet::from_iter([region]);
-        let (mut found, mut next, mut current) = (Vec::<Edge>::new(), 0, region);
+        let mut seen = FxHashSet::with_capacity_and_hasher(28, Default::default());
+        seen.insert(region);
+        let (mut found, mut next, mut current) = (Vec::<Edge>::with_capacity(16), 0, region);
         loop {
             if current == region || !ends.contains(&current) {
                 let is_new = |edge: &&Edge| seen.insert(edge.shorter);

@@ -11,7 +11,11 @@ impl<T: Copy> Groups<T> {
     pub fn new(items: &[T], count: usize, group: impl Fn(&T) -> usize) -> Groups<T> {
         let mut starts = vec![0; count + 1];
         items.iter().for_each(|item| starts[group(item)] += 1);
-        (1..=count).for_each(|index| starts[index] += starts[index - 1]);
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
+        }
         let mut sorted = items.to_vec();
         for item in items.iter().rev() {
             let start = &mut starts[group(item)];

@@ -54,9 +54,12 @@ impl State {
 
     pub fn differences(&self, other: &State) -> SmallVec<[usize; 8]> {
         let mut parts = SmallVec::new();
-        self.0.differences(&other.0, &mut |word, bits| {
-            let changed = (0..PER_WORD).filter(|slot| bits >> (slot * STATUS_BITS) & 0xF != 0);
-            parts.extend(changed.map(|slot| word * PER_WORD + slot));
+        self.0.differences(&other.0, &mut |word, mut bits| {
+            while bits != 0 {
+                let slot = bits.trailing_zeros() as usize / STATUS_BITS;
+                parts.push(word * PER_WORD + slot);
+                bits &= !(0xF << (slot * STATUS_BITS));
+            }
         });
         parts
     }

@@ -60,6 +60,8 @@ pub enum ItemKind {
         function: Box<Function>,
         traps: Option<(String, Span)>,
     },
+    /// A function of which `syntax::parse_names` has read only the name.
+    Unread(Ident),
     /// An item too broken to read. Say nothing about uses of its name.
     Error(Ident),
 }
@@ -181,7 +183,7 @@ pub enum Payload {
 pub struct Impl {
     pub generics: Vec<Generic>,
     pub ty: Type,
-    /// Only `Fn`, `Const` and `Error`.
+    /// Only functions, constants and errors.
     pub items: Vec<Item>,
 }
 
@@ -254,6 +256,7 @@ impl Item {
             | ItemKind::Enum(Enum { name, .. })
             | ItemKind::Const(Const { name, .. })
             | ItemKind::Alias(Alias { name, .. })
+            | ItemKind::Unread(name)
             | ItemKind::Error(name) => Some(*name),
             ItemKind::Impl(_) | ItemKind::Use(_) => None,
         }

@@ -57,7 +57,7 @@ impl Parser<'_> {
             let span = self.bump();
             self.report(Diagnostic::error(1, span, "no `;` follows an item").fix("Remove `;`", span, ""));
         }
-        if home == Home::Impl && !matches!(kind, ItemKind::Fn(_) | ItemKind::Const(_) | ItemKind::Error(_)) {
+        if home == Home::Impl && !matches!(kind, ItemKind::Fn(_) | ItemKind::Unread(_) | ItemKind::Const(_) | ItemKind::Error(_)) {
             let error = Diagnostic::error(1, start, "an `impl` holds only functions and constants");
             self.report(error.help("move this item out of it"));
             self.damaged = true;
@@ -92,6 +92,12 @@ impl Parser<'_> {
 
     fn item_kind(&mut self, home: Home) -> Parsed<ItemKind> {
         Ok(match self.kind() {
+            Kind::Fn if self.peek(2) == Kind::Body && !self.word(2).starts_with('{') => {
+                self.bump();
+                let name = self.ident();
+                self.bump();
+                ItemKind::Unread(name)
+            }
             Kind::Fn | Kind::Extern => ItemKind::Fn(self.function()?),
             Kind::Struct => ItemKind::Struct(self.struct_item(false)?),
             Kind::Enum => ItemKind::Enum(self.enum_item()?),
@@ -113,7 +119,7 @@ impl Parser<'_> {
         })
     }
 
-    fn function(&mut self) -> Parsed<Box<Function>> {
+    pub(super) fn function(&mut self) -> Parsed<Box<Function>> {
         let is_extern = self.eat(Kind::Extern);
         let start = self.span();
         self.expect(Kind::Fn, "`fn`")?;

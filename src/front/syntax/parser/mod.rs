@@ -15,7 +15,7 @@ use std::collections::VecDeque;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 
-use super::ast::{Block, Docs, File, Ident, Item, Symbol};
+use super::ast::{Block, Docs, File, Function, Ident, Item, Symbol};
 use super::braces::{self, Repair};
 use super::lexer::{self, Extent, Lexed};
 use super::token::{Kind, Token};
@@ -29,6 +29,13 @@ pub fn file(file: FileId, text: &str, extent: Extent) -> (File, Vec<Diagnostic>)
     errors.append(&mut parser.errors);
     let Parser { inner_items, comments, damaged, .. } = parser;
     (File { id: file, items, inner_items, comments, damaged }, errors)
+}
+
+/// `None` if it has a mistake or declares an item.
+pub fn function(span: Span, text: &str) -> Option<Box<Function>> {
+    let (mut parser, errors) = Parser::new(span.file, &text[..span.end as usize], Extent::From(span.start));
+    parser.eat(Kind::Pub);
+    parser.function().ok().filter(|_| errors.is_empty() && parser.errors.is_empty() && parser.inner_items.is_empty())
 }
 
 /// Also tells whether the block is damaged.

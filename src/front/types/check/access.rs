@@ -132,14 +132,14 @@ impl Checker<'_> {
         };
         let usable =
             fields.iter().filter(|field| self.sees(owner, field.public)).map(|field| field.name.as_str());
-        let near = nearest(&name.name, usable.chain(self.has_len(ty).then_some("len")));
+        let near = self.types.nearest(&name.name, usable.chain(self.has_len(ty).then_some("len")));
         let error = if self.has_method(ty, name.name) {
             error.help(format!("it is a method: call it, as `.{}()`", name.name)).fix(
                 "Call it",
                 name.span.after(),
                 "()",
             )
-        } else if let Some(field) = fields.iter().find(|field| field.name == name.name) {
+        } else if let Some((_, field)) = self.types.as_adt(ty).and_then(|adt| self.field_named(adt, name.name)) {
             self.types.private(name, "field", owner, field.span)
         } else if let Some(near) = near {
             error.suggest(name.span, near)

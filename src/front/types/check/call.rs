@@ -164,7 +164,7 @@ impl Checker<'_> {
             return self.node(ExprKind::Error, result, call.span);
         }
         let callee = Callee { function: call.function, types: instance.types };
-        self.node(ExprKind::Call { callee, arenas, args, name: call.name }, result, call.span)
+        self.node(ExprKind::Call(Box::new(DirectCall { callee, arenas, args, name: call.name })), result, call.span)
     }
 
     /// Lets what is expected of a result say what the arguments are to be converted to.
@@ -222,7 +222,7 @@ impl Checker<'_> {
         span: Span,
     ) -> ExprId {
         let callee = Callee { function: self.types.lang_fn(path), types: types.into() };
-        self.node(ExprKind::Call { callee, arenas: Vec::new(), args, name: span }, result, span)
+        self.node(ExprKind::Call(Box::new(DirectCall { callee, arenas: Vec::new(), args, name: span })), result, span)
     }
 
     fn dbg(&mut self, call: &Call) -> ExprId {

@@ -280,6 +280,13 @@ impl Checker<'_> {
             (&TyKind::Ref(_, _, Ty::STR), ..) if self.is_lang(wanted, Lang::String) => {
                 format!("make an owned copy: `{operand}.to_string()`")
             }
+            _ if found == Ty::CHAR && self.is_text(self.peeled(wanted)) => match value.strip_prefix('\'') {
+                Some(rest) if !rest.contains('"') => format!("write it as text: `\"{}\"`", rest.strip_suffix('\'').unwrap_or(rest)),
+                _ => format!("make text of it: `f\"{{{value}}}\"`"),
+            },
+            _ if wanted == Ty::CHAR && self.is_text(self.peeled(found)) => {
+                "a `char` stands in single quotes, as `'a'`; a `String` takes text by `push_str`".to_string()
+            }
             _ if self.infer.unknown(found) == Some(Sort::Int)
                 && self.is_float(wanted)
                 && value.parse::<u64>().is_ok() =>

@@ -152,7 +152,7 @@ impl<'a> Checker<'a> {
                     .iter()
                     .zip(&*seen)
                     .filter(|(field, seen)| !**seen && self.sees(owner, field.public));
-                match nearest(&name.name, unseen.map(|(field, _)| field.name.as_str())) {
+                match self.types.nearest(&name.name, unseen.map(|(field, _)| field.name.as_str())) {
                     Some(near) => error.suggest(name.span, near),
                     None => error.note(self.how_written(shape)),
                 }

@@ -3,6 +3,8 @@
 //! The arms are rows of a matrix. Its first column splits the values into cases, each of which keeps the
 //! rows that it could match, until no column is left and the first row wins.
 
+use std::collections::BTreeMap;
+
 use super::*;
 
 /// How many rows may be copied before a `match` is refused as too complex. Deciding it is NP-complete.
@@ -87,10 +89,16 @@ impl<'a> Search<'a> {
     }
 
     fn takes_all(&self, line: &Line) -> bool {
-        let is_wild = |pat: &PatId| {
-            matches!(self.pats[pat.index()].kind, PatKind::Wild | PatKind::Bind { inner: None, .. })
-        };
-        line.cells.iter().flatten().all(is_wild)
+        line.cells.iter().flatten().all(|&pat| self.always_matches(pat))
+    }
+
+    fn always_matches(&self, pat: PatId) -> bool {
+        match &self.pats[pat.index()].kind {
+            PatKind::Wild | PatKind::Bind { inner: None, .. } => true,
+            PatKind::Deref(inner) => self.always_matches(*inner),
+            PatKind::Fields { variant: None, fields } => fields.iter().all(|field| self.always_matches(field.1)),
+            _ => false,
+        }
     }
 
     /// Marks the arms that win somewhere. If values are left over, gives one, a text for each column.
@@ -181,16 +189,19 @@ impl<'a> Search<'a> {
         let ty = sample.ty;
         let mut cases = match (&sample.kind, self.types.kind(ty)) {
             (PatKind::Fields { variant: Some(_), .. }, TyKind::Adt(adt, _)) => {
-                let mut cases: Vec<_> = (0..self.types.variants(*adt).len() as u32)
-                    .map(|index| (Case::Variant(index), Vec::new()))
-                    .collect();
-                self.work += cases.len() / 8;
+                let mut rows = BTreeMap::<u32, Vec<usize>>::new();
                 for (index, kind) in named() {
                     if let PatKind::Fields { variant: Some(variant), .. } = kind {
-                        cases[*variant as usize].1.push(index);
+                        rows.entry(*variant).or_default().push(index);
                     }
                 }
-                cases
+                // An arm for what cannot occur is harmless, so it is not called unreachable.
+                let is_left_out = |index: &u32| {
+                    !rows.contains_key(index) && !self.types.field_types(ty, *index).iter().any(|&it| self.is_empty_type(it))
+                };
+                let left_out = (0..self.types.variants(*adt).len() as u32).find(is_left_out);
+                let rows = rows.into_iter().chain(left_out.map(|index| (index, Vec::new())));
+                rows.map(|(index, rows)| (Case::Variant(index), rows)).collect()
             }
             (PatKind::Range(..), _) => self.split_ranges(ty, named()),
             (PatKind::Slice { .. }, _) => self.split_lengths(ty, named()),
@@ -210,16 +221,9 @@ impl<'a> Search<'a> {
             }
             _ => vec![(Case::Only, named().map(|(index, _)| index).collect())],
         };
-        let can_occur = |case: Case| match case {
-            Case::Variant(index) => {
-                !self.types.field_types(ty, index).iter().any(|&field| self.is_empty_type(field))
-            }
-            _ => true,
-        };
-        let other = cases.iter().find(|(case, rows)| rows.is_empty() && can_occur(*case));
+        let other = cases.iter().find(|(_, rows)| rows.is_empty());
         let other =
             other.map(|&(case, _)| self.describe(ty, case, vec!["_".to_string(); self.arity(sample, case)]));
-        // An arm for what cannot occur is harmless, so it is not called unreachable.
         cases.retain(|(_, rows)| !rows.is_empty());
         (cases, other)
     }

@@ -100,11 +100,10 @@ impl Checker<'_> {
         // Patterns are judged once their literals are known to be sound.
         let is_coverage =
             |check: &LastCheck| matches!(check, LastCheck::Exhaustive(_) | LastCheck::Irrefutable(..));
-        let (coverage, others): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut self.last_checks).into_iter().partition(is_coverage);
-        others.into_iter().for_each(|check| self.last_check(check));
+        let mut checks = std::mem::take(&mut self.last_checks);
+        checks.extract_if(.., |check| !is_coverage(check)).for_each(|check| self.last_check(check));
         self.check_nodes();
-        coverage.into_iter().for_each(|check| self.last_check(check));
+        checks.into_iter().for_each(|check| self.last_check(check));
         for (local, _) in
             self.locals.iter().zip(&self.used).filter(|(local, used)| !**used && !local.name.starts_with('_'))
         {
@@ -173,7 +172,7 @@ impl Checker<'_> {
             write(&mut expr.ty);
             too_large = too_large.or(types.is_too_intricate(expr.ty).then_some(expr.span));
             match &mut expr.kind {
-                ExprKind::Call { callee, .. } => callee.types.iter_mut().for_each(&mut write),
+                ExprKind::Call(call) => call.callee.types.iter_mut().for_each(&mut write),
                 ExprKind::Literal(Value::Fn(callee)) => {
                     Arc::make_mut(callee).types.iter_mut().for_each(&mut write)
                 }

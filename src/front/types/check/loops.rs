@@ -265,7 +265,7 @@ impl Checker<'_> {
             Some(end) => self.expr_as(end, item),
             None => self.literal(Value::Int(finish::HIGHEST), item, start.span),
         };
-        if self.infer.shallow(item) != Ty::CHAR || end.is_none() {
+        if self.infer.shallow(item) != Ty::CHAR {
             self.require_operands(item, operator::Operands::Ints, "..", start.span);
         }
         Turn {

@@ -185,7 +185,7 @@ impl Checker<'_> {
             error.help(format!("it takes no `self`, so it is called as `{family}::{}(…)`", name.name))
         } else if let Some(advice) = habits::for_method(&family, &name.name) {
             error.help(advice)
-        } else if let Some(near) = nearest(&name.name, names.chain(["clone"])) {
+        } else if let Some(near) = self.types.nearest(&name.name, names.chain(["clone"])) {
             error.suggest(name.span, near)
         } else {
             self.explain_no_member(error, ty)

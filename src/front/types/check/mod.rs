@@ -24,6 +24,8 @@ mod pending;
 mod relations;
 mod scopes;
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashSet;
 
 use super::tree::*;
@@ -70,24 +72,37 @@ struct Checker<'a> {
     effect_uses: Vec<effects::EffectUse>,
 }
 
+/// The syntax of a function's body.
+pub struct WrittenBody<'a> {
+    function: FnId,
+    block: Cow<'a, ast::Block>,
+    damaged: bool,
+}
+
 impl Types {
-    /// The typed tree of a function with a body, and whether it is free of mistakes.
-    pub fn check_body(&self, function: FnId, freestanding: bool) -> Option<(Body, bool)> {
+    /// Parses the body now, if the outline of its file left it out.
+    pub fn written_body(&self, function: FnId) -> Option<WrittenBody<'_>> {
         let ast = &self.function(function).ast;
-        let (mut block, mut damaged) = (ast.body.as_ref()?, ast.damaged);
-        let parsed;
-        if ast.is_outline {
-            (parsed, damaged) = syntax::parse_body(&self.sources, block.span, &mut self.diagnostics.borrow_mut());
-            block = &parsed;
+        let block = ast.body.as_ref()?;
+        if !ast.is_outline {
+            return Some(WrittenBody { function, block: Cow::Borrowed(block), damaged: ast.damaged });
         }
-        let (signature, scope) = self.declared_fn(function);
+        let (block, damaged) = syntax::parse_body(&self.sources, block.span, &mut self.diagnostics.borrow_mut());
+        Some(WrittenBody { function, block: Cow::Owned(block), damaged })
+    }
+
+    /// The typed tree of a body, and whether it is free of mistakes.
+    pub fn check_body(&self, written: WrittenBody, freestanding: bool) -> (Body, bool) {
+        let WrittenBody { function, block, damaged } = written;
+        let (ast, (signature, scope)) = (&self.function(function).ast, self.declared_fn(function));
         let mut checker = Checker::new(self, Some(function), scope.clone());
         (checker.freestanding, checker.damaged, checker.failed) = (freestanding, damaged, damaged);
-        let (params, root) = deep(|| checker.function_body(ast, signature, block));
+        checker.exprs.reserve(block.span.range().len() / 4);
+        let (params, root) = deep(|| checker.function_body(ast, signature, &block));
         checker.finish();
         let sound = !checker.failed;
         let Checker { locals, exprs, pats, .. } = checker;
-        Some((Body { function, params, root, locals, exprs, pats }, sound))
+        (Body { function, params, root, locals, exprs, pats }, sound)
     }
 
     /// The typed nodes of a constant expression, with its root, unless it has a mistake.
@@ -125,7 +140,7 @@ impl<'a> Checker<'a> {
             unread: Vec::new(),
             infer: Inference::new(types, in_std),
             locals: Vec::with_capacity(16),
-            exprs: Vec::with_capacity(64),
+            exprs: Vec::new(),
             pats: Vec::with_capacity(16),
             variables: FxHashMap::with_capacity_and_hasher(14, Default::default()),
             shadowed: Vec::with_capacity(16),

@@ -113,7 +113,7 @@ impl Checker<'_> {
         );
         let variants = adt.into_iter().flat_map(|adt| self.types.adt(adt).variant_by_name.keys().copied());
         let members = self.types.members_of(ty, self.scope.module).map(|(name, _)| name);
-        let error = match nearest(&name.name, variants.chain(members).map(Symbol::as_str)) {
+        let error = match self.types.nearest(&name.name, variants.chain(members).map(Symbol::as_str)) {
             Some(near) => error.suggest(name.span, near),
             None if name.name == "from" && self.is_number(ty) => error.help("numbers convert with `as`"),
             None if noun == "function"

@@ -292,7 +292,7 @@ impl Checker<'_> {
         let &TyKind::Adt(adt, _) = self.kind(ty) else { return None };
         let variants = self.types.variants(adt);
         let exact = variants.iter().position(|variant| variant.name == name.name);
-        let near = || nearest(&name.name, variants.iter().map(|variant| variant.name.as_str()));
+        let near = || self.types.nearest(&name.name, variants.iter().map(|variant| variant.name.as_str()));
         let index = exact
             .or_else(|| near().and_then(|near| variants.iter().position(|variant| variant.name == near)));
         let error = Diagnostic::error(

@@ -1,5 +1,7 @@
 //! Cuts text into tokens and comments. Literals are only delimited here; `literal` reads their values.
 
+mod outline;
+
 use super::MAX_ERRORS;
 use super::ast::BinaryOp;
 use super::token::{Kind, Token};
@@ -18,6 +20,8 @@ pub enum Extent {
     Whole,
     /// A function's body is one token, unless it may declare an item.
     Outline,
+    /// All of a function after its name is one token. It trusts that its only braces are a row's and a body's.
+    Names,
     /// From this offset on.
     From(u32),
 }
@@ -28,7 +32,7 @@ pub fn lex(file: FileId, text: &str) -> Lexed {
 
 pub fn lex_extent(file: FileId, text: &str, extent: Extent) -> Lexed {
     let at = if let Extent::From(start) = extent { start as usize } else { 0 };
-    let bytes_a_token = if extent == Extent::Outline { 10 } else { 3 };
+    let bytes_a_token = if matches!(extent, Extent::Outline | Extent::Names) { 10 } else { 3 };
     let tokens = Vec::with_capacity((text.len() - at) / bytes_a_token + 8);
     let out = Lexed { tokens, comments: Vec::new(), errors: Vec::new() };
     let mut lexer = Lexer { file, text, at, starts_line: true, holes: Vec::new(), quiet_until: 0, out };
@@ -38,8 +42,8 @@ pub fn lex_extent(file: FileId, text: &str, extent: Extent) -> Lexed {
     }
     while lexer.at < text.len() && lexer.out.errors.len() <= MAX_ERRORS {
         lexer.step();
-        if extent == Extent::Outline {
-            in_signature = lexer.skip_any_body(in_signature);
+        if matches!(extent, Extent::Outline | Extent::Names) {
+            in_signature = lexer.skip_any_body(in_signature, extent);
         }
     }
     if let Some(hole) = lexer.holes.pop() {
@@ -144,74 +148,6 @@ impl<'a> Lexer<'a> {
                 Some((kind, len)) => self.take(kind, len),
                 None => self.other(),
             },
-        }
-    }
-
-    /// Skips a function's body if one has just opened, and says whether a signature is still being read.
-    #[inline]
-    fn skip_any_body(&mut self, in_signature: bool) -> bool {
-        let back = |count: usize| self.out.tokens.iter().nth_back(count).map(|token| token.kind);
-        match back(0) {
-            Some(Kind::Name) if back(1) == Some(Kind::Fn) => back(2) != Some(Kind::Extern),
-            // A `!` opens a row, unless it is the result.
-            Some(Kind::OpenBrace)
-                if in_signature && (back(1) != Some(Kind::Bang) || back(2) == Some(Kind::Arrow)) =>
-            {
-                self.skip_body();
-                false
-            }
-            _ => in_signature,
-        }
-    }
-
-    /// Makes the `{` that was just read into a `Body`, if it can.
-    fn skip_body(&mut self) {
-        let (tokens, comments, at) = (self.out.tokens.len(), self.out.comments.len(), self.at);
-        let is_skipped = self.holes.is_empty() && self.skip_past_closing_brace();
-        self.out.tokens.truncate(tokens);
-        self.out.comments.truncate(comments);
-        self.starts_line = false;
-        let open = &mut self.out.tokens[tokens - 1];
-        if is_skipped {
-            (open.kind, open.end) = (Kind::Body, self.at as u32);
-        } else {
-            self.at = at;
-        }
-    }
-
-    /// Lexes only what may hide a brace, and gives up at a word that may start an item.
-    fn skip_past_closing_brace(&mut self) -> bool {
-        let (bytes, mut at, mut depth) = (self.text.as_bytes(), self.at, 0);
-        loop {
-            let word = at;
-            at += bytes[at..].iter().take_while(|&&byte| IN_NAME[usize::from(byte)]).count();
-            match bytes.get(at) {
-                None => return false,
-                _ if at > word + 1 && Kind::of_word(&bytes[word..at]).starts_item() => return false,
-                Some(b'{') => depth += 1,
-                Some(b'}') if depth == 0 => {
-                    self.at = at + 1;
-                    return true;
-                }
-                Some(b'}') => depth -= 1,
-                Some(b'"' | b'\'' | b'/' | b'#') => {
-                    // The word may be a literal's prefix, unless it is the end of a longer name.
-                    self.at = if bytes[word - 1].is_ascii() { word } else { at };
-                    let first = self.out.tokens.len();
-                    while self.at <= at || (!self.holes.is_empty() && self.at < bytes.len()) {
-                        self.step();
-                    }
-                    if !self.holes.is_empty() || self.out.tokens.drain(first..).any(|it| it.kind.starts_item()) {
-                        self.holes.clear();
-                        return false;
-                    }
-                    at = self.at;
-                    continue;
-                }
-                _ => {}
-            }
-            at += 1;
-            at += bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
         }
     }
 
