@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::ty::bit_set;
-use super::{AdtId, Bounds, Lang, Mentions, Mutability, Region, Ty, TyKind, Types};
+use super::{AdtId, Bounds, Lang, Mutability, Region, Ty, TyKind, Types};
 use crate::front::{deep, few};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
