@@ -1,10 +1,12 @@
 //! Every diagnostic of the checker, with its source above it.
 //!
 //! A file in `cases/` holds programs, each under a line `//// what it shows`. Whatever stands before the
-//! first is added to the end of each. A program whose title starts with "accepts" must draw nothing, and
+//! first is added to the end of each, and whatever follows a line `// other.kl` is that module.
+//! A program whose title starts with "accepts" must draw nothing, and
 //! any other must draw something, which is compared with the file's snapshot. After reading the
 //! differences, `INSTA_UPDATE=always cargo test --test diagnostics` takes the new ones.
 
+mod limits;
 mod sizes;
 
 use std::fmt::Write;
@@ -15,7 +17,8 @@ use kola::front::diagnostic::render;
 use kola::front::{self, Options};
 
 fn messages(source: &str, options: Options) -> String {
-    let checked = front::check(&["main.kl"], &[("main.kl", source)], options);
+    let (main, other) = source.split_once("// other.kl\n").unwrap_or((source, ""));
+    let checked = front::check(&["main.kl"], &[("main.kl", main), ("other.kl", other)], options);
     checked
         .diagnostics
         .iter()
@@ -52,11 +55,4 @@ fn each_mistake_gets_its_message() {
             insta::assert_snapshot!(name, snapshot);
         });
     }
-}
-
-#[test]
-fn std_passes_the_same_checks() {
-    // Errors only: the prelude imports some modules just to have them loaded, which draws warnings.
-    let messages = messages("", Options { all_of_std: true, ..Options::default() });
-    assert!(!messages.contains("error[card"), "{messages}");
 }

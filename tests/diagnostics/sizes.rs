@@ -52,12 +52,3 @@ fn graphs_and_cleanup_lists_grow_with_the_source() {
         body.cleanups.len()
     );
 }
-
-#[test]
-fn defers_that_would_multiply_without_end_are_refused() {
-    let nest = |inner, _| format!("loop {{ defer {{ {inner} }} if stop {{ break; }} }}");
-    let source = format!("fn f(stop: bool) {{ {} }}", (0..40).fold(String::new(), nest));
-    let messages = messages(&source, Options::default());
-    assert_eq!(messages.matches("error[").count(), 1, "{messages}");
-    assert!(messages.contains("§15]: this function nests too many `defer`s"), "{messages}");
-}

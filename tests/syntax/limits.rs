@@ -76,4 +76,5 @@ fn what_is_not_kola_at_all_gets_few_errors() {
         let count = parse(junk.repeat(20_000)).errors.len();
         assert!((1..=50).contains(&count), "{junk}: {count}");
     }
+    assert!(parse("fn f() { a b; }\n".repeat(60)).messages().contains("more errors than the 50 shown"));
 }

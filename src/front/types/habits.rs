@@ -89,21 +89,12 @@ pub(super) fn for_method(owner: &str, name: &str) -> Option<&'static str> {
             "match on a reference instead: `if let Some(x) = &slot { … }`"
         }
         ("Vec" | "[T]", "join") => "only texts are joined: push an f-string of each item to a `Vec[String]` first",
-        ("Map", "contains_key") => "a map's key is tested by `contains`",
-        ("Vec" | "[T]", "extend_from_slice") => "`extend` appends a slice",
-        ("[T]", "copy_from_slice") | ("Vec", "copy_from_slice") => "`copy_from` copies a slice",
         ("str" | "String", "parse") => "each number type parses text: `u64::parse(text)`",
-        ("str", "to_owned" | "into") => "`to_string()` gives a `String`",
-        ("Tx", "clone") => "`tx.share()` gives one more sender",
-        ("Rx", "clone") => "`rx.share()` gives one more receiver",
+        ("str", "into") => "`to_string()` gives a `String`",
         ("Rx", "try_recv") => "`rx.recv(0)` does not wait",
         (_, "to_string") => "format it with an f-string: `f\"{value}\"`",
-        (_, "wrapping_add" | "wrapping_sub" | "wrapping_mul") => {
-            "the wrapping operators are `+%`, `-%` and `*%`"
-        }
         (_, "into" | "try_into") => "numbers convert with `as`, which traps if the value does not fit",
         (_, "cmp" | "partial_cmp" | "eq") => "every `Data` type compares with `<` and `==`",
-        (_, "copied" | "cloned") => "match on it and copy the value: `Some(x) => Some(*x)`",
         (_, "lock") => "threads share no memory: give the value to one thread and send it messages",
         (_, "length" | "size" | "count") => "a length is the field `.len`",
         _ => return None,

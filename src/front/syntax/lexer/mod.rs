@@ -355,7 +355,7 @@ impl<'a> Lexer<'a> {
                     self.at += 3 + digits.iter().take_while(|c| c.is_ascii_hexdigit() || **c == b'_').count();
                     self.at += usize::from(self.byte(0) == b'}');
                 }
-                [b'\\', b'\\' | b'"', ..] | [b'{', b'{', ..] | [b'}', b'}', ..] => self.at += 2,
+                [b'\\', b'\\' | b'"' | b'{', ..] | [b'{', b'{', ..] | [b'}', b'}', ..] => self.at += 2,
                 [b'"' | b'{', ..] | [] => break,
                 _ => self.at += 1,
             }

@@ -92,7 +92,7 @@ impl Parser<'_> {
         self.bump();
         Ok(match word {
             "region" => {
-                let name = self.name("the region's name")?;
+                let name = self.name("a region's name")?;
                 if name.name.is_capitalised() {
                     let message = format!("the region name `{}` starts with a capital", name.name);
                     self.report(Diagnostic::error(1, name.span, message).help("capitals are for types"));
