@@ -28,9 +28,11 @@ impl Findings {
     /// Tells whether all are well typed. One may be wrong with no error of its own, if it repeats a mistake.
     fn check(&mut self, types: &Types, batch: &[FnId], options: Options) -> bool {
         let written: Vec<_> = batch.iter().filter_map(|&function| types.written_body(function)).collect();
-        let typed: Vec<_> = written.into_iter().map(|body| types.check_body(body, options.freestanding)).collect();
+        let typed: Vec<_> =
+            written.into_iter().map(|body| types.check_body(body, options.freestanding)).collect();
         let all_sound = typed.iter().all(|&(_, is_sound)| is_sound);
-        let sound = typed.iter().filter(|(_, is_sound)| *is_sound && !types.is_unsound()).map(|(body, _)| body);
+        let sound =
+            typed.iter().filter(|(_, is_sound)| *is_sound && !types.is_unsound()).map(|(body, _)| body);
         sound.clone().for_each(|body| self.instances.note(types, body));
         self.diagnostics.extend(flow::check(types, sound));
         if options.for_editor {
@@ -56,8 +58,11 @@ pub fn check(types: &Types, functions: &[FnId], options: Options, may_share: boo
         }
         _ => 1,
     };
-    let (twins, shares): (Vec<_>, Vec<_>) =
-        if threads > 1 { share_out(types, &batches, options, threads).into_iter().unzip() } else { Default::default() };
+    let (twins, shares): (Vec<_>, Vec<_>) = if threads > 1 {
+        share_out(types, &batches, options, threads).into_iter().unzip()
+    } else {
+        Default::default()
+    };
     let mut passed: Vec<_> = batches.iter().map(|_| None).collect();
     for (twin, share) in twins.iter().zip(shares) {
         share.into_iter().for_each(|(index, found)| passed[index] = Some((twin, found)));
@@ -96,6 +101,10 @@ fn share_out(types: &Types, batches: &[&[FnId]], options: Options, threads: usiz
         let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
         let own = work();
-        helpers.into_iter().map(|helper| helper.join().expect("the checker does not panic")).chain([own]).collect()
+        helpers
+            .into_iter()
+            .map(|helper| helper.join().expect("the checker does not panic"))
+            .chain([own])
+            .collect()
     })
 }

@@ -56,7 +56,8 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     let is_checked = |module| options.all_of_std || !types.module(module).is_std;
     types.check_items(is_checked);
 
-    let functions: Vec<_> = types.function_ids().filter(|&id| is_checked(types.function(id).head.module)).collect();
+    let functions: Vec<_> =
+        types.function_ids().filter(|&id| is_checked(types.function(id).head.module)).collect();
     diagnostics.extend(types.take_diagnostics());
     let mut findings = bodies::check(&types, &functions, options, !has_errors(&diagnostics));
     let holds_regions = std::mem::take(&mut findings.instances).check(&types);
@@ -81,7 +82,15 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     let tests = types.function_ids().filter(is_test).collect();
     let main = types.roots.first().and_then(|&root| types.main_of(root));
     let graphs = types.function_ids().map(|_| OnceCell::new()).collect();
-    Checked { mentions: types.take_mentions(), types, diagnostics, main, tests, bodies: findings.trees, graphs }
+    Checked {
+        mentions: types.take_mentions(),
+        types,
+        diagnostics,
+        main,
+        tests,
+        bodies: findings.trees,
+        graphs,
+    }
 }
 
 fn has_errors(diagnostics: &[Diagnostic]) -> bool {

@@ -22,11 +22,13 @@ impl Nesting {
 
     fn innermost(&self, at: u32) -> Option<usize> {
         let latest = self.ranges.partition_point(|(range, _)| range.start <= at).checked_sub(1);
-        std::iter::successors(latest, |&index| self.ranges[index].1).find(|&index| at < self.ranges[index].0.end)
+        std::iter::successors(latest, |&index| self.ranges[index].1)
+            .find(|&index| at < self.ranges[index].0.end)
     }
 
     /// The ranges that hold `at`, innermost first.
     pub fn around(&self, at: u32) -> impl Iterator<Item = &Range<u32>> {
-        std::iter::successors(self.innermost(at), |&index| self.ranges[index].1).map(|index| &self.ranges[index].0)
+        std::iter::successors(self.innermost(at), |&index| self.ranges[index].1)
+            .map(|index| &self.ranges[index].0)
     }
 }

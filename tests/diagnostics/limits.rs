@@ -19,7 +19,8 @@ fn each_limit_gets_one_refusal() {
     let nest_defer = |inner, _| format!("loop {{ defer {{ {inner} }} if stop {{ break; }} }}");
     // Each arm is a clause over three of the columns, so that deciding the match is solving a formula.
     let clause = |n: usize| {
-        let cell = |column| match [n * 7 % 60, n * n % 59, n * n * n % 53].iter().position(|&at| at == column) {
+        let cell = |column| match [n * 7 % 60, n * n % 59, n * n * n % 53].iter().position(|&at| at == column)
+        {
             Some(which) => format!("{},", (n / 3) >> which & 1 == 0),
             None => "_,".into(),
         };
@@ -38,7 +39,8 @@ fn each_limit_gets_one_refusal() {
         ),
         format!("fn f(x: ({})) {{ match x {{ {} }} }}", "bool,".repeat(60), each(250, clause)),
     ];
-    let check = |source: String| front::check(&["main.kl"], &[("main.kl", source.as_str())], Options::default());
+    let check =
+        |source: String| front::check(&["main.kl"], &[("main.kl", source.as_str())], Options::default());
     let summaries = sources.map(|source| summary(&check(source)));
     insta::assert_snapshot!("limits", summaries.concat());
 }
@@ -55,6 +57,7 @@ fn a_file_that_cannot_be_read_is_named() {
             }
         }
     }
-    let summaries = ["main.kl", "locked.kl", "absent.kl"].map(|root| summary(&front::check(&[root], &Locked, Options::default())));
+    let summaries = ["main.kl", "locked.kl", "absent.kl"]
+        .map(|root| summary(&front::check(&[root], &Locked, Options::default())));
     insta::assert_snapshot!("unreadable", summaries.concat());
 }

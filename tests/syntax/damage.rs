@@ -1,7 +1,8 @@
 //! Valid programs, damaged token by token.
 
-use kola::front::syntax::lexer;
-use kola::front::{FileId, Options, render};
+use kola::front::syntax::ast::{Item, ItemKind};
+use kola::front::syntax::{self, lexer};
+use kola::front::{Diagnostic, FileId, Options, Sources, render};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -46,6 +47,34 @@ fn damage_never_panics_the_parser_and_seldom_cascades() {
         }
     }
     assert!(broken > 1_000 && cascades * 20 < broken, "{cascades} of {broken} got more than one error");
+}
+
+/// The checker reads a file's outline first, and each body only later.
+#[test]
+fn an_outline_hides_no_syntax_error_and_invents_none() {
+    fn read_bodies(items: &[Item], sources: &Sources, errors: &mut Vec<Diagnostic>) {
+        for item in items {
+            match &item.kind {
+                ItemKind::Impl(block) => read_bodies(&block.items, sources, errors),
+                ItemKind::Fn(function) if let (Some(body), true) = (&function.body, function.is_outline) => {
+                    let (_, damaged) = syntax::parse_body(sources, body.span, errors);
+                    assert!(!damaged || !errors.is_empty(), "{}", sources.text(body.span));
+                }
+                _ => {}
+            }
+        }
+    }
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    for (_, text) in valid_files().iter().filter(|(_, text)| text.len() < 4_000) {
+        for _ in 0..6 {
+            let damaged = damage(text, &mut random);
+            let (whole, mut errors) = (parse(&damaged), Vec::new());
+            let outline = syntax::parse_outline(&whole.sources, whole.file, &mut errors);
+            let inner: Vec<_> = outline.inner_items.into_iter().map(|(_, item)| item).collect();
+            [outline.items, inner].iter().for_each(|items| read_bodies(items, &whole.sources, &mut errors));
+            assert_eq!(errors.is_empty(), whole.errors.is_empty(), "{damaged}");
+        }
+    }
 }
 
 #[test]

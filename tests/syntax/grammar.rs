@@ -117,10 +117,10 @@ fn literals_have_rusts_values() {
         ExprKind::Literal(value) => value,
         other => panic!("{other:?}"),
     };
-    assert_eq!(value("0xff_u8"), Literal::Int(255, Some(IntSuffix::U8)));
+    assert_eq!(value("0xff_u8"), Literal::Int(255, Some(IntTy::U8)));
     assert_eq!(value("0x1f32"), Literal::Int(0x1f32, None));
     assert_eq!(value("18_446_744_073_709_551_615"), Literal::Int(u64::MAX, None));
-    assert_eq!(value("1_0.5e-3f32"), Literal::Float("10.5e-3".into(), Some(FloatSuffix::F32)));
+    assert_eq!(value("1_0.5e-3f32"), Literal::Float("10.5e-3".into(), Some(FloatTy::F32)));
     assert_eq!(value("2."), Literal::Float("2.".into(), None));
     assert_eq!(value(r"'\''"), Literal::Char('\''));
     assert_eq!(value("'\"'"), Literal::Char('"'));
@@ -165,12 +165,14 @@ fn an_outline_and_its_bodies_make_the_whole_tree() {
             match &mut item.kind {
                 ItemKind::Impl(block) => fill(&mut block.items, sources),
                 ItemKind::Fn(function) => {
-                    if let (Some(body), true) = (&mut function.body, std::mem::take(&mut function.is_outline)) {
+                    if let (Some(body), true) = (&mut function.body, std::mem::take(&mut function.is_outline))
+                    {
                         (*body, function.damaged) = syntax::parse_body(sources, body.span, &mut Vec::new());
                     }
                 }
                 ItemKind::Unread(_) => {
-                    item.kind = ItemKind::Fn(syntax::parse_function(&sources[item.span.file].text, item.span));
+                    item.kind =
+                        ItemKind::Fn(syntax::parse_function(&sources[item.span.file].text, item.span));
                 }
                 _ => {}
             }

@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::mir::{BlockId, Body, Function, Local, LocalData, Operand, Place, PlaceData, Rvalue, Step, TerminatorKind};
+use super::mir::{
+    BlockId, Body, Function, Local, LocalData, Operand, Place, PlaceData, Rvalue, Step, TerminatorKind,
+};
 use crate::front::Span;
 use crate::front::types::tree::{self, ExprId, LocalId};
 use crate::front::types::{Class, Lang, Ty, TyKind, Types};

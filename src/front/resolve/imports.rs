@@ -185,6 +185,7 @@ impl Items {
     /// Call it once all of a module's code has been checked.
     pub fn unused_imports(&self, module: ModuleId) -> impl Iterator<Item = Diagnostic> {
         let module = self.module(module);
+        // These import modules just to have them loaded.
         let only_loads = module.is_std && ["std::prelude", "std::glue"].contains(&module.path.as_str());
         let counts = move |import: &Import| match import.def {
             Def::Module(_) if only_loads => true,
@@ -195,7 +196,10 @@ impl Items {
             def => def == Def::Error,
         };
         let unused = module.imports.iter().filter(move |import| {
-            !import.used.load(Relaxed) && !import.public && !counts(import) && !import.ast.name.name.starts_with('_')
+            !import.used.load(Relaxed)
+                && !import.public
+                && !counts(import)
+                && !import.ast.name.name.starts_with('_')
         });
         unused.map(|import| {
             let name = import.ast.name;

@@ -138,7 +138,9 @@ impl Deref for Syntax {
     fn deref(&self) -> &ast::Function {
         match self {
             Syntax::Read(function) => function,
-            Syntax::Unread(text, span, function) => function.get_or_init(|| syntax::parse_function(text, *span)),
+            Syntax::Unread(text, span, function) => {
+                function.get_or_init(|| syntax::parse_function(text, *span))
+            }
         }
     }
 }

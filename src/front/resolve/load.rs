@@ -216,7 +216,7 @@ impl Loading<'_> {
     }
 }
 
-/// The std module, loaded or not, whose text declares this public name.
+/// The std module, loaded or not, whose text declares this public name or passes it on.
 pub(super) fn std_module_declaring(name: &str, namespace: Namespace) -> Option<String> {
     let keywords: &[&str] = match namespace {
         Namespace::Type => &["struct", "resource struct", "enum", "type"],
@@ -225,7 +225,10 @@ pub(super) fn std_module_declaring(name: &str, namespace: Namespace) -> Option<S
     let declares = |line: &str| {
         let after =
             |keyword| line.strip_prefix("pub ")?.strip_prefix(keyword)?.strip_prefix(' ')?.strip_prefix(name);
+        let passed_on =
+            line.strip_prefix("pub use ").and_then(|path| path.rsplit("::").next()).unwrap_or_default();
         keywords.iter().filter_map(after).any(|rest| rest.starts_with([' ', '[', '(', ':']))
+            || passed_on.split(['{', '}', ',', ' ', ';']).any(|word| word == name)
     };
     let home = std_modules().into_iter().find(|module| {
         Std::get(&format!("{module}.kl"))

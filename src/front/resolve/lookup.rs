@@ -153,9 +153,7 @@ impl Items {
         let own = self.module(module).scopes_at(at).flatten();
         let prelude =
             self.prelude.iter().flat_map(|&id| &self.module(id).names).filter(|(_, binding)| binding.public);
-        own
-            .chain(prelude)
-            .map(|(&(name, namespace), binding)| (name, namespace, binding.def))
+        own.chain(prelude).map(|(&(name, namespace), binding)| (name, namespace, binding.def))
     }
 
     /// The path that a `use` could name to bring `name` into `module`.

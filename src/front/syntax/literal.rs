@@ -2,7 +2,7 @@
 
 use std::num::IntErrorKind;
 
-use super::ast::{Expr, ExprKind, FloatSuffix, Hole, Ident, IntSuffix, Literal, Path, Symbol};
+use super::ast::{Expr, ExprKind, FloatTy, Hole, Ident, IntTy, Literal, Path, Symbol};
 use super::lexer::starts_name;
 use crate::front::{Diagnostic, Span};
 
@@ -34,8 +34,8 @@ pub fn number(text: &str, span: Span) -> Read<Literal> {
     if radix == 10 && (digits.contains(['.', 'e', 'E']) || matches!(suffix, "f32" | "f64")) {
         let suffix = match suffix {
             "" => None,
-            "f32" => Some(FloatSuffix::F32),
-            "f64" => Some(FloatSuffix::F64),
+            "f32" => Some(FloatTy::F32),
+            "f64" => Some(FloatTy::F64),
             _ => return malformed("a float's suffix is `f32` or `f64`"),
         };
         return match digits.parse::<f64>() {
@@ -45,16 +45,7 @@ pub fn number(text: &str, span: Span) -> Read<Literal> {
     }
     let suffix = match suffix {
         "" => None,
-        "u8" => Some(IntSuffix::U8),
-        "u16" => Some(IntSuffix::U16),
-        "u32" => Some(IntSuffix::U32),
-        "u64" => Some(IntSuffix::U64),
-        "usize" => Some(IntSuffix::Usize),
-        "i8" => Some(IntSuffix::I8),
-        "i16" => Some(IntSuffix::I16),
-        "i32" => Some(IntSuffix::I32),
-        "i64" => Some(IntSuffix::I64),
-        "isize" => Some(IntSuffix::Isize),
+        _ if let Some(int) = IntTy::named(suffix) => Some(int),
         _ => {
             return malformed(
                 "a number's suffix is its type: `u8` to `u64`, `i8` to `i64`, `usize` or `isize`",
@@ -222,7 +213,7 @@ impl Spec<'_> {
             let rest = after.strip_prefix('$')?;
             (ExprKind::Path(Path::from(Ident { name: Symbol::new(word), span })), rest)
         } else {
-            (ExprKind::Literal(Literal::Int(word.parse().ok()?, Some(IntSuffix::Usize))), after)
+            (ExprKind::Literal(Literal::Int(word.parse().ok()?, Some(IntTy::Usize))), after)
         };
         self.rest = rest;
         Some(Expr { kind, span })

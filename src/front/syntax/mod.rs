@@ -40,7 +40,8 @@ pub fn parse_names(sources: &Sources, file: FileId, diagnostics: &mut Vec<Diagno
 
 /// The function that `parse_names` left unread, given the span of its item and the text of its file.
 pub fn parse_function(text: &str, item: Span) -> Box<ast::Function> {
-    parser::function(item, text).unwrap_or_else(|| panic!("std is free of mistakes:\n{}", &text[item.range()]))
+    parser::function(item, text)
+        .unwrap_or_else(|| panic!("std is free of mistakes:\n{}", &text[item.range()]))
 }
 
 /// As `parse`, but it may leave out the bodies of functions, so that only a few are in memory at a time.

@@ -1,5 +1,6 @@
 //! Constants and array lengths, worked out at compile time.
 
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::sync::Arc;
 
 use super::tree::{BinaryOp, Expr, ExprId, ExprKind, UnaryOp};
@@ -46,7 +47,7 @@ impl Types {
     }
 
     pub(super) fn array_len(&self, module: ModuleId, owner: Option<Ty>, len: &ast::Expr) -> Option<u64> {
-        if let ast::ExprKind::Literal(ast::Literal::Int(len, None | Some(ast::IntSuffix::Usize))) = len.kind {
+        if let ast::ExprKind::Literal(ast::Literal::Int(len, None | Some(IntTy::Usize))) = len.kind {
             return Some(len);
         }
         if !self.declared.lengths_under_way.borrow_mut().insert(len.span) {
@@ -62,24 +63,6 @@ impl Types {
     fn evaluate(&self, scope: Scope, written: &ast::Expr, ty: Ty) -> Option<Value> {
         let (exprs, root) = self.check_constant(scope, written, ty)?;
         Evaluator { types: self, exprs: &exprs }.value(root).map_err(|error| self.report(*error)).ok()
-    }
-
-    /// The value of a plain expression that is made of literals alone.
-    pub(super) fn literal_data(&self, exprs: &[Expr], expr: ExprId) -> Option<Value> {
-        fn is_literal(types: &Types, exprs: &[Expr], expr: ExprId) -> bool {
-            let Expr { kind, ty, .. } = &exprs[expr.index()];
-            let part = |&part: &ExprId| is_literal(types, exprs, part);
-            match kind {
-                ExprKind::Literal(_) => true,
-                ExprKind::Tuple(items) | ExprKind::Array(items) => items.iter().all(part),
-                ExprKind::Construct { fields, base: None, .. } => fields.iter().all(|(_, field)| part(field)),
-                ExprKind::Repeat(item) => matches!(types.kind(*ty), TyKind::Array(_, ..=4096)) && part(item),
-                _ => false,
-            }
-        }
-        let ty = exprs[expr.index()].ty;
-        let qualifies = is_literal(self, exprs, expr) && self.is_plain(ty) && !self.has_params(ty);
-        qualifies.then(|| Evaluator { types: self, exprs }.value(expr).ok())?
     }
 }
 
@@ -108,12 +91,6 @@ impl Evaluator<'_> {
 
     fn compute(&self, expr: &Expr) -> Outcome {
         let (ty, span) = (self.types.kind(expr.ty), expr.span);
-        let part = |whole: Value, index: usize| match whole {
-            Value::Fields { fields, .. } => fields.get(index).cloned(),
-            Value::Repeat(item, len) => ((index as u64) < len).then(|| (*item).clone()),
-            Value::Bytes(bytes) => bytes.get(index).map(|&byte| Value::Int(byte.into())),
-            _ => None,
-        };
         Ok(match &expr.kind {
             ExprKind::Literal(value) => value.clone(),
             ExprKind::Block { stmts, tail: Some(tail) } if stmts.is_empty() => self.value(*tail)?,
@@ -153,11 +130,11 @@ impl Evaluator<'_> {
                 items => items,
             },
             ExprKind::Field { base, index } => {
-                part(self.value(*base)?, *index as usize).ok_or_else(|| not_constant(span))?
+                part(&self.value(*base)?, *index as usize).ok_or_else(|| not_constant(span))?
             }
             ExprKind::Index { base, index } => {
                 let Value::Int(index) = self.value(*index)? else { return Err(not_constant(span)) };
-                part(self.value(*base)?, index as usize).ok_or_else(|| trap(span, "index out of bounds"))?
+                part(&self.value(*base)?, index as usize).ok_or_else(|| trap(span, "index out of bounds"))?
             }
             ExprKind::Len(whole) => Value::Int(match self.value(*whole)? {
                 Value::Text(text) => text.len() as i128,
@@ -180,8 +157,12 @@ impl Evaluator<'_> {
             ExprKind::Binary(op, left, right) => {
                 binary(*op, self.value(*left)?, self.value(*right)?, ty, span)?
             }
-            ExprKind::Compare(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right) => {
-                Value::Bool((self.value(*left)? == self.value(*right)?) == (*op == BinaryOp::Eq))
+            // Functions are ordered by numbers that only the compiled program has.
+            &ExprKind::Compare(op, left, right)
+                if matches!(op, BinaryOp::Eq | BinaryOp::Ne)
+                    || !self.types.holds_function(self.exprs[left.index()].ty) =>
+            {
+                binary(op, self.value(left)?, self.value(right)?, ty, span)?
             }
             ExprKind::Cast { value, wrapping } => cast(self.value(*value)?, ty, *wrapping, span)?,
             _ => return Err(not_constant(span)),
@@ -200,16 +181,49 @@ fn rounded(value: f64, ty: &TyKind) -> Value {
     Value::Float(if *ty == TyKind::Float(FloatTy::F32) { f64::from(value as f32) } else { value })
 }
 
-fn binary(op: BinaryOp, left: Value, right: Value, ty: &TyKind, span: Span) -> Outcome {
-    use BinaryOp::*;
-    use std::cmp::Ordering::{Equal, Greater, Less};
-    let order = match (&left, &right) {
+/// A field or an item.
+fn part(whole: &Value, index: usize) -> Option<Value> {
+    match whole {
+        Value::Fields { fields, .. } => fields.get(index).cloned(),
+        Value::Repeat(item, len) => ((index as u64) < *len).then(|| (**item).clone()),
+        Value::Bytes(bytes) => bytes.get(index).map(|&byte| Value::Int(byte.into())),
+        _ => None,
+    }
+}
+
+/// As the operators compare two values of one type, however each is written.
+fn order(left: &Value, right: &Value) -> Option<Ordering> {
+    match (left, right) {
         (Value::Int(a), Value::Int(b)) => a.partial_cmp(b),
         (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
         (Value::Char(a), Value::Char(b)) => a.partial_cmp(b),
         (Value::Bool(a), Value::Bool(b)) => a.partial_cmp(b),
-        _ => None,
-    };
+        (Value::Text(a), Value::Text(b)) => a.partial_cmp(b),
+        (Value::Fn(a), Value::Fn(b)) => (a == b).then_some(Equal),
+        (Value::Ref(a), _) => deep(|| order(a, right)),
+        (_, Value::Ref(b)) => deep(|| order(left, b)),
+        (Value::Fields { variant: a, .. }, Value::Fields { variant: b, .. }) if a != b => a.partial_cmp(b),
+        (Value::Repeat(a, own @ 1..), Value::Repeat(b, other @ 1..)) => {
+            Some(order(a, b)?.then(own.cmp(other)))
+        }
+        _ => {
+            let mut index = 0;
+            loop {
+                match (part(left, index), part(right, index)) {
+                    (Some(a), Some(b)) => match deep(|| order(&a, &b))? {
+                        Equal => index += 1,
+                        unequal => return Some(unequal),
+                    },
+                    (a, b) => return a.is_some().partial_cmp(&b.is_some()),
+                }
+            }
+        }
+    }
+}
+
+fn binary(op: BinaryOp, left: Value, right: Value, ty: &TyKind, span: Span) -> Outcome {
+    use BinaryOp::*;
+    let order = order(&left, &right);
     Ok(match (op, left, right, ty) {
         (Eq, ..) => Value::Bool(order == Some(Equal)),
         (Ne, ..) => Value::Bool(order != Some(Equal)),

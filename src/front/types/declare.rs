@@ -63,11 +63,15 @@ fn declare_relation(generics: &mut Generics, written: &ast::Generic) {
         _ => None,
     };
     let index = |arg| index(arg).expect("a relation of std names type parameters");
-    let relation = written.bounds.iter().find_map(|bound| match (bound.name.name.as_str(), &bound.args[..]) {
-        ("Array", [item]) => Some(Relation::Array { item: index(item) }),
-        ("Entry", [context, result]) => Some(Relation::Entry { context: index(context), result: index(result) }),
-        _ => None,
-    });
+    let relation =
+        written.bounds.iter().find_map(|bound| match (bound.name.name.as_str(), &bound.args[..]) {
+            ("Array", [item]) => Some(Relation::Array { item: index(item) }),
+            ("Key", [key]) => Some(Relation::Key { key: index(key) }),
+            ("Entry", [context, result]) => {
+                Some(Relation::Entry { context: index(context), result: index(result) })
+            }
+            _ => None,
+        });
     if let Some(own) = relation.and_then(|_| position(written.name)) {
         generics.types[own].relation = relation;
     }
@@ -83,8 +87,10 @@ impl Types {
             let generics = &mut scope.generics;
             let meaning = match generic.kind {
                 GenericKind::Type => {
-                    let bounds =
-                        generic.bounds.iter().fold(Bounds::NONE, |all, bound| all | self.bound(scope.module, bound));
+                    let bounds = generic
+                        .bounds
+                        .iter()
+                        .fold(Bounds::NONE, |all, bound| all | self.bound(scope.module, bound));
                     generics.types.push(TypeParam { name: name.name, bounds, relation: None });
                     Meaning::Type(
                         self.intern(TyKind::Param { index: generics.types.len() as u32 - 1, bounds }),
@@ -126,7 +132,7 @@ impl Types {
         let (name, in_std) = (written.name, self.module(module).is_std);
         match name.name.as_str() {
             "Entry" if in_std => Bounds::PLAIN,
-            "Array" if in_std => Bounds::NONE,
+            "Array" | "Key" if in_std => Bounds::NONE,
             "Data" | "Plain" | "Send" if !written.args.is_empty() => {
                 self.refuse_args(written);
                 Bounds::NONE
@@ -207,7 +213,13 @@ impl Types {
                         (Form::Named, fields.collect())
                     }
                 };
-                variants.push(Variant { name: variant.name.name, span: variant.name.span, form, fields, field_by_name });
+                variants.push(Variant {
+                    name: variant.name.name,
+                    span: variant.name.span,
+                    form,
+                    fields,
+                    field_by_name,
+                });
             }
             variants
         })

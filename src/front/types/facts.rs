@@ -79,7 +79,9 @@ impl Round<'_> {
             TyKind::Ref(_, mutability, target) => {
                 let target = self.facts(*target, args);
                 match mutability {
-                    Mutability::Shared => Facts::REFERENCE | Facts(target.0 & (Facts::FLAWED | Facts::FUNCTION).0),
+                    Mutability::Shared => {
+                        Facts::REFERENCE | Facts(target.0 & (Facts::FLAWED | Facts::FUNCTION).0)
+                    }
                     Mutability::Mutable => {
                         let exclusive =
                             if target.contains(Facts::MOVES) { Facts::EXCLUSIVE } else { Facts::NONE };

@@ -88,7 +88,9 @@ pub(super) fn for_method(owner: &str, name: &str) -> Option<&'static str> {
         ("Option" | "Result", "as_ref" | "as_mut" | "as_deref") => {
             "match on a reference instead: `if let Some(x) = &slot { … }`"
         }
-        ("Vec" | "[T]", "join") => "only texts are joined: push an f-string of each item to a `Vec[String]` first",
+        ("Vec" | "[T]", "join") => {
+            "only texts are joined: push an f-string of each item to a `Vec[String]` first"
+        }
         ("str" | "String", "parse") => "each number type parses text: `u64::parse(text)`",
         ("str", "into") => "`to_string()` gives a `String`",
         ("Rx", "try_recv") => "`rx.recv(0)` does not wait",

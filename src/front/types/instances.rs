@@ -55,15 +55,21 @@ impl Instances {
     pub fn note(&mut self, types: &Types, body: &Body) {
         for expr in &body.exprs {
             match &expr.kind {
-                ExprKind::Call(call) => self.note_use(types, Generic::Fn(body.function), &call.callee, call.name),
-                ExprKind::Literal(Value::Fn(callee)) => self.note_use(types, Generic::Fn(body.function), callee, expr.span),
+                ExprKind::Call(call) => {
+                    self.note_use(types, Generic::Fn(body.function), &call.callee, call.name)
+                }
+                ExprKind::Literal(Value::Fn(callee)) => {
+                    self.note_use(types, Generic::Fn(body.function), callee, expr.span)
+                }
                 _ => {}
             }
         }
     }
 
     fn note_use(&mut self, types: &Types, by: Generic, callee: &Callee, span: Span) {
-        if !callee.types.is_empty() && (!types.is_std(callee.function) || rule_of(types, callee.function).is_some()) {
+        if !callee.types.is_empty()
+            && (!types.is_std(callee.function) || rule_of(types, callee.function).is_some())
+        {
             self.uses.push(Use { by, of: Generic::Fn(callee.function), types: callee.types.clone(), span });
         }
     }
@@ -122,10 +128,12 @@ impl Instances {
             }
             for used in users.get(&function).into_iter().flatten() {
                 let caller = if let Generic::Fn(caller) = used.by { Some(caller) } else { None };
-                let (ty, generics) = (used.types[param], caller.map_or(&none, |id| &types.signature(id).generics));
+                let (ty, generics) =
+                    (used.types[param], caller.map_or(&none, |id| &types.signature(id).generics));
                 let mut passed_on = Vec::new();
                 let mut pass_on = |index| passed_on.push((index, rule));
-                let culprit = (rule != Rule::Exact).then(|| types.refused_part(ty, rule, &mut pass_on)).flatten();
+                let culprit =
+                    (rule != Rule::Exact).then(|| types.refused_part(ty, rule, &mut pass_on)).flatten();
                 if rule != Rule::Decode {
                     types.each_param(ty, 0, &mut |index, _| passed_on.push((index, Rule::Exact)));
                     has_regions |= types.has_regions(ty);
@@ -135,7 +143,8 @@ impl Instances {
                 } else if rule != Rule::Decode && types.has_effect_variable(ty) {
                     let name = types.display(ty, generics);
                     let message = format!("`{name}` cannot be told from other types in the context");
-                    let error = Diagnostic::error(3, used.span, message).note("its effect variable is gone at run time");
+                    let error = Diagnostic::error(3, used.span, message)
+                        .note("its effect variable is gone at run time");
                     types.report(error.help("write out the row in full, as in `fn() !{io, block}`"));
                 } else if !passed_on.is_empty() && caller.is_some_and(|caller| types.is_show(caller)) {
                     let message =

@@ -29,6 +29,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::resolve::Namespace;
 pub use super::resolve::{AdtId, ConstId, Def, FnId, Items, Lang, ModuleId};
 use super::syntax::ast::Symbol;
+pub use super::syntax::ast::{FloatTy, IntTy};
 use super::{Diagnostic, Sources, Span, few};
 pub use facts::{Class, Variance};
 use facts::{Facts, Shape};
@@ -37,7 +38,7 @@ pub use signature::*;
 pub use tree::{ScopeId, Value};
 use ty::Interner;
 pub use ty::Mentions;
-pub use ty::{Args, Bounds, Effects, FloatTy, FnTy, IntTy, Mutability, Region, Row, Ty, TyKind, Tys};
+pub use ty::{Args, Bounds, Effects, FnTy, Mutability, Region, Row, Ty, TyKind, Tys};
 pub use written::primitive;
 
 /// A program's items and their types. It derefs to the `Items`, for `function(id)`, `adt(id)` and so on.
@@ -224,11 +225,22 @@ impl Types {
     pub fn field_types(&self, ty: Ty, variant: u32) -> Tys {
         match self.kind(ty) {
             TyKind::Tuple(items) => items.clone(),
-            TyKind::Adt(adt, args) => {
-                let fields = &self.variants(*adt)[variant as usize].fields;
-                few(fields.iter().map(|field| self.erase_regions(self.apply(field.ty, args))))
+            TyKind::Adt(adt, _) => {
+                let count = self.variants(*adt)[variant as usize].fields.len();
+                few((0..count).map(|index| self.field_type(ty, variant, index)))
             }
             _ => Tys::new(),
+        }
+    }
+
+    /// The type of one of those fields.
+    pub fn field_type(&self, ty: Ty, variant: u32, index: usize) -> Ty {
+        match self.kind(ty) {
+            TyKind::Adt(adt, args) => {
+                self.erase_regions(self.apply(self.variants(*adt)[variant as usize].fields[index].ty, args))
+            }
+            TyKind::Tuple(items) => items[index],
+            _ => Ty::ERROR,
         }
     }
 
@@ -236,7 +248,7 @@ impl Types {
         self.module(self.function(function).head.module).is_std
     }
 
-    fn is_std_adt(&self, adt: AdtId) -> bool {
+    pub fn is_std_adt(&self, adt: AdtId) -> bool {
         self.module(self.adt(adt).head.module).is_std
     }
 

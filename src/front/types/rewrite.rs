@@ -109,7 +109,11 @@ impl Types {
 
     #[inline]
     fn rewrite_within(&self, ty: Ty, how: &mut impl Rewrite, in_fn: bool) -> Ty {
-        if ty.mentions().intersects(how.touches()) { deep(|| self.rewrite_touched(ty, how, in_fn)) } else { ty }
+        if ty.mentions().intersects(how.touches()) {
+            deep(|| self.rewrite_touched(ty, how, in_fn))
+        } else {
+            ty
+        }
     }
 
     #[inline(never)]

@@ -31,6 +31,8 @@ pub enum Relation {
     /// `F: Entry[C, R]`, a thread's entry, whose parameters make the tuple `C`. The function's last
     /// two parameters are the `F` and the `C`, which a call spreads over its remaining arguments.
     Entry { context: usize, result: usize },
+    /// `Q: Key[K]`, a `K` as it is looked up: `str` for a `String`. It is only compared, and never kept.
+    Key { key: usize },
 }
 
 impl Generics {

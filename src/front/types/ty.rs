@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::validate::MAX_PARTS;
 use super::{AdtId, ScopeId};
 use crate::front::syntax::MAX_NESTING;
+use crate::front::syntax::ast::{FloatTy, IntTy};
 
 /// An interned type; `Types::kind` opens it. Its high bits are its `Mentions`, which most questions need alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -78,68 +79,6 @@ pub enum Region {
 pub enum Mutability {
     Shared,
     Mutable,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum IntTy {
-    U8,
-    U16,
-    U32,
-    U64,
-    Usize,
-    I8,
-    I16,
-    I32,
-    I64,
-    Isize,
-}
-
-impl IntTy {
-    pub const ALL: [IntTy; 10] = {
-        use IntTy::*;
-        [U8, U16, U32, U64, Usize, I8, I16, I32, I64, Isize]
-    };
-
-    pub fn name(self) -> &'static str {
-        ["u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize"][self as usize]
-    }
-
-    pub fn bits(self) -> u32 {
-        [8, 16, 32, 64, 64][self as usize % 5]
-    }
-
-    pub fn is_signed(self) -> bool {
-        self as usize >= IntTy::I8 as usize
-    }
-
-    pub fn min(self) -> i128 {
-        if self.is_signed() { -(1 << (self.bits() - 1)) } else { 0 }
-    }
-
-    pub fn max(self) -> i128 {
-        (1 << (self.bits() - u32::from(self.is_signed()))) - 1
-    }
-
-    pub fn holds(self, value: i128) -> bool {
-        (self.min()..=self.max()).contains(&value)
-    }
-
-    /// The value of this type that has the same low bits.
-    pub fn wrap(self, value: i128) -> i128 {
-        value.wrapping_sub(self.min()).rem_euclid(1 << self.bits()) + self.min()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum FloatTy {
-    F32,
-    F64,
-}
-
-impl FloatTy {
-    pub fn name(self) -> &'static str {
-        ["f32", "f64"][self as usize]
-    }
 }
 
 /// Declares a set of named bits.
@@ -301,7 +240,8 @@ impl Interner {
 
     pub fn new() -> Interner {
         use TyKind::*;
-        let interner = Interner { chunks: Default::default(), known: RefCell::default(), vars: RefCell::default() };
+        let interner =
+            Interner { chunks: Default::default(), known: RefCell::default(), vars: RefCell::default() };
         let fixed =
             [Tuple(Tys::new()), Never, Bool, Char, Str, Error, Float(FloatTy::F32), Float(FloatTy::F64)];
         for kind in fixed.into_iter().chain(IntTy::ALL.map(Int)) {
@@ -377,7 +317,8 @@ impl Interner {
         known.insert(key, ty);
         let (chunk, place) = Self::locate(ty);
         let new_chunk = || (0..Self::FIRST_CHUNK << chunk).map(|_| OnceCell::new()).collect();
-        self.chunks[chunk].get_or_init(new_chunk)[place].get_or_init(|| Box::new(Entry { kind, depth, parts }));
+        self.chunks[chunk].get_or_init(new_chunk)[place]
+            .get_or_init(|| Box::new(Entry { kind, depth, parts }));
         ty
     }
 }

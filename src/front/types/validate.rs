@@ -72,8 +72,7 @@ impl Types {
     fn check_impl(&self, id: ImplId) {
         let (scope, ty) = (self.impl_scope(id), self.impl_ty(id));
         for (name, meaning) in &scope.names {
-            if matches!(meaning, written::Meaning::Type(param) if !self.holds(ty, *param))
-                && !ty.has_error()
+            if matches!(meaning, written::Meaning::Type(param) if !self.holds(ty, *param)) && !ty.has_error()
             {
                 let error = Diagnostic::error(
                     3,

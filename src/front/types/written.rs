@@ -87,7 +87,7 @@ pub fn primitive(name: &str) -> Option<Ty> {
         "f32" => Some(Ty::F32),
         "f64" => Some(Ty::F64),
         _ if !name.starts_with(['i', 'u']) => None,
-        _ => IntTy::ALL.into_iter().find(|int| int.name() == name).map(Ty::int),
+        _ => IntTy::named(name).map(Ty::int),
     }
 }
 
@@ -479,7 +479,8 @@ impl<'a> Reader<'a> {
             args.regions = few(generics.regions.iter().map(|_| self.region(None, name.span)));
         }
         if args.rows.is_empty() {
-            args.rows = few(generics.rows.iter().map(|_| self.holes.as_mut().map_or(Row::default(), |h| h.row())));
+            args.rows =
+                few(generics.rows.iter().map(|_| self.holes.as_mut().map_or(Row::default(), |h| h.row())));
         }
         if let Some(holes) = self.holes.as_mut().filter(|_| args.types.is_empty()) {
             args.types = few(generics.types.iter().map(|_| holes.ty(name.span)));

@@ -82,8 +82,9 @@ impl<'a> Collector<'a> {
                 if let Some(def @ Def::Adt(_)) = def {
                     return self.impls.entry(def).or_default().push(block);
                 }
-                let bound =
-                    |name: &str| block.generics.iter().flat_map(|it| &it.bounds).any(|it| it.name.name == name);
+                let bound = |name: &str| {
+                    block.generics.iter().flat_map(|it| &it.bounds).any(|it| it.name.name == name)
+                };
                 match path.segments[0].name.name.as_str() {
                     _ if bound("Int") => INTEGERS,
                     _ if bound("Float") => FLOATS,

@@ -42,7 +42,9 @@ impl<'a> Printer<'a> {
                 head + self.infix() + self.ty(&item.ty) + self.token()
             }
             ItemKind::Use(tree) => doc + self.use_tree(tree) + self.token(),
-            ItemKind::Unread(_) | ItemKind::Error(_) => unreachable!("only a file that was read whole is formatted"),
+            ItemKind::Unread(_) | ItemKind::Error(_) => {
+                unreachable!("only a file that was read whole is formatted")
+            }
         }
     }
 

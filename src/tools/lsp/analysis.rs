@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::workspace::std_home;
-use crate::front::resolve::{AdtId, AliasId, ConstId, Def, ModuleId};
+use crate::front::resolve::{AdtId, AliasId, ConstId, Def, ModuleId, Syntax};
 use crate::front::syntax::ast::{Docs, Generic};
 use crate::front::types::tree::Body;
 use crate::front::types::{Mention, Target, Types};
@@ -113,7 +113,8 @@ fn declarations(types: &Types, bodies: &[Body], add: &mut impl FnMut(Span, Targe
             add(name.span, Target::Item(import.def));
         }
     }
-    let generics = (types.functions.iter().map(|it| &it.ast.generics))
+    let read = types.functions.iter().filter(|it| matches!(it.ast, Syntax::Read(_)));
+    let generics = (read.map(|it| &it.ast.generics))
         .chain(types.adts.iter().map(|it| &it.generics))
         .chain(types.aliases.iter().map(|it| &it.ast.generics))
         .chain(types.impls.iter().map(|it| &it.generics));

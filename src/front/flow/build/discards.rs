@@ -5,6 +5,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::patterns::contains;
 use crate::front::flow::draft::Draft;
 use crate::front::types::tree::{Pat, PatId, PatKind};
@@ -159,10 +161,8 @@ impl<'a> Discarder<'a> {
                     .map(|(shape, span, what)| (with(index, shape), span, what)),
             );
         }
-        for index in self
-            .positions(pat.ty, variant, parts.len())
-            .filter(|&index| parts.iter().all(|part| part.0 != index))
-        {
+        let listed: FxHashSet<u64> = parts.iter().map(|part| part.0).collect();
+        for index in self.positions(pat.ty, variant, parts.len()).filter(|index| !listed.contains(index)) {
             if self.is_resource(self.part_ty(pat.ty, variant, index)) {
                 let what = match types.kind(pat.ty) {
                     TyKind::Adt(adt, _) => {
@@ -190,7 +190,7 @@ impl<'a> Discarder<'a> {
     fn part_ty(&self, ty: Ty, variant: u32, index: u64) -> Ty {
         match self.draft.types.kind(ty) {
             TyKind::Array(item, _) | TyKind::Ref(_, _, item) => *item,
-            _ => self.draft.types.field_types(ty, variant)[index as usize],
+            _ => self.draft.types.field_type(ty, variant, index as usize),
         }
     }
 
@@ -256,7 +256,11 @@ impl<'a> Discarder<'a> {
                 let ends = rows
                     .iter()
                     .filter_map(|row| if let Shape::Range(_, end) = row.0 { Some(end + 1) } else { None });
-                let covers = |value| move |head: &Shape| !matches!(*head, Shape::Range(from, to) if value < from || value > to);
+                let covers = |value| {
+                    move |head: &Shape| {
+                        if let Shape::Range(from, to) = *head { (from..=to).contains(&value) } else { true }
+                    }
+                };
                 let mut values = ends.chain([low]).filter(|value| (low..=high).contains(value));
                 among(&|head| matches!(head, Shape::Any)) && values.any(|value| among(&covers(value)))
             }

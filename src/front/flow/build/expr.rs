@@ -199,6 +199,11 @@ impl Builder<'_> {
             |ids: &mut dyn Iterator<Item = ExprId>| ids.map(|id| self.promoted(id)).collect::<Option<_>>();
         let ty = self.tree[id].ty;
         let value = match &self.tree[id].kind {
+            ExprKind::Literal(Value::Fn(callee))
+                if callee.types.iter().any(|&ty| self.types.has_params(ty)) =>
+            {
+                return None;
+            }
             ExprKind::Literal(value) => value.clone(),
             ExprKind::Tuple(items) | ExprKind::Array(items) => {
                 Value::Fields { variant: 0, fields: all(&mut items.iter().copied())? }

@@ -36,7 +36,7 @@ struct Builder<'a> {
     draft: Draft<'a>,
     diagnostics: Vec<Diagnostic>,
     current: BlockId,
-    /// Those of the current block, which gets a list of just their size when it is left.
+    /// Those of the current block, which gets a list of just their size when the next is started.
     statements: Vec<Statement>,
     layout: Vec<BlockId>,
     /// Where each variable lives. A `defer` declares its own afresh at each exit.

@@ -177,8 +177,7 @@ impl Builder<'_> {
     /// Leaves scopes for `target`. Whatever follows cannot be reached.
     pub(super) fn jump(&mut self, target: Target, span: Span) {
         let entries = self.scopes[target.depth..].iter().rev().flat_map(|scope| scope.entries.iter().rev());
-        let actions: SmallVec<[Action; 16]> =
-            few(entries.map(|entry| entry.action).take(COPIED_ACTIONS + 1));
+        let actions: SmallVec<[Action; 16]> = few(entries.map(|entry| entry.action).take(COPIED_ACTIONS + 1));
         let bytes = |action: &Action| {
             if let Action::Defer { written, .. } = action { written.range().len() } else { 0 }
         };

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 use super::extents::Mention;
 use super::groups::Groups;
 use super::{Lent, Point};
-use crate::front::{Span, few};
 use crate::front::flow::draft::Draft;
 use crate::front::flow::mir::{Loan, Local, Note, Place, Rvalue, StatementKind, Step};
+use crate::front::{Span, few};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -43,8 +43,9 @@ pub struct Access {
 pub fn collect(draft: &Draft, loans: &Groups<Lent>) -> (Groups<Access>, Groups<Mention>) {
     let locals = draft.body.locals.len();
     let (mut accesses, mut mentions) = (Vec::with_capacity(locals), Vec::with_capacity(locals));
-    let matters: Vec<bool> =
-        (0..locals).map(|local| loans.has(local) || draft.types.has_regions(draft.body.locals[local].ty)).collect();
+    let matters: Vec<bool> = (0..locals)
+        .map(|local| loans.has(local) || draft.types.has_regions(draft.body.locals[local].ty))
+        .collect();
     let mut point = 0;
     for block in &draft.body.blocks {
         let mut record = |place: Place, kind: Kind, point: Point, span: Span| {
@@ -129,11 +130,12 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn of(draft: &Draft, place: Place) -> Footprint {
-        let mut steps: SmallVec<[Step; 3]> = few(draft.body.steps(place).filter_map(|(_, step)| match step {
-            Step::Contents | Step::Range { .. } => None,
-            Step::Index(_) | Step::Element(_) => Some(ANY_INDEX),
-            step => Some(step),
-        }));
+        let mut steps: SmallVec<[Step; 3]> =
+            few(draft.body.steps(place).filter_map(|(_, step)| match step {
+                Step::Contents | Step::Range { .. } => None,
+                Step::Index(_) | Step::Element(_) => Some(ANY_INDEX),
+                step => Some(step),
+            }));
         let mut after_last_reference = steps.iter().take_while(|&&step| step != Step::Deref);
         let is_loose =
             draft.is_plain(place) && !after_last_reference.any(|step| matches!(step, Step::Payload { .. }));

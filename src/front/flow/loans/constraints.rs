@@ -163,7 +163,8 @@ impl<'a> Constraints<'a> {
         if !callee.types.iter().any(|&ty| self.regions.draft.types.has_regions(ty)) {
             return Arguments { regions, types: None };
         }
-        let types: SmallVec<[Slots; 2]> = few(callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())));
+        let types: SmallVec<[Slots; 2]> =
+            few(callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())));
         generics.relations().for_each(|(index, relation)| self.relate(callee, &types, index, relation));
         for (index, slots) in types.iter().enumerate() {
             if self.regions.draft.types.must_be_static(callee.function, index) {
@@ -178,11 +179,14 @@ impl<'a> Constraints<'a> {
         let (ty, regions) = (callee.types[index], &mut self.regions);
         match relation {
             Relation::Array { item } => regions.flow(callee.types[item], &slots[index], &slots[item], false),
+            Relation::Key { .. } => {}
             Relation::Entry { context, result } => {
                 let opened = regions.open(ty, &slots[index]);
                 let parts = regions.split(ty, &opened);
                 let Some((&(_, given), params)) = parts.split_last() else { return };
-                for ((_, from), &(ty, to)) in regions.split(callee.types[context], &slots[context]).into_iter().zip(params) {
+                for ((_, from), &(ty, to)) in
+                    regions.split(callee.types[context], &slots[context]).into_iter().zip(params)
+                {
                     regions.flow(ty, from, to, false);
                     regions.require_implied(ty, to);
                 }

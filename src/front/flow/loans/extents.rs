@@ -194,7 +194,8 @@ impl Liveness<'_> {
         let is_parameter = local.index() <= self.constraints.regions.draft.body.parameters;
         let loops = self
             .points
-            .loops.around(last.point)
+            .loops
+            .around(last.point)
             .take_while(|points| is_parameter || points.start > mentions[0].point);
         loops.last().map_or(last.point, |points| points.end - 1)
     }

@@ -164,7 +164,9 @@ impl<'a> Regions<'a> {
     /// The slots of one field of a tuple, struct or variant.
     pub fn field(&mut self, ty: Ty, slots: &[Slot], variant: u32, field: u32) -> Slots {
         let (types, parts) = (self.draft.types, self.split(ty, slots));
-        let TyKind::Adt(adt, args) = types.kind(ty) else { return Slots::from_slice(parts[field as usize].1) };
+        let TyKind::Adt(adt, args) = types.kind(ty) else {
+            return Slots::from_slice(parts[field as usize].1);
+        };
         let arguments = Arguments {
             regions: Slots::from_slice(&slots[..args.regions.len()]),
             types: Some(few(parts.iter().map(|part| Slots::from_slice(part.1)))),
@@ -199,7 +201,7 @@ impl<'a> Regions<'a> {
         }
         // Through a channel's end, as through a `&mut`, values go both ways.
         let is_mutable = matches!(kind, TyKind::Ref(_, Mutability::Mutable, _))
-            || matches!(kind, TyKind::Adt(adt, _) if types.adt(*adt).is_resource && types.module(types.adt(*adt).head.module).is_std);
+            || matches!(*kind, TyKind::Adt(adt, _) if types.adt(adt).is_resource && types.is_std_adt(adt));
         for (index, ((part, from), (_, to))) in
             self.split(ty, from).into_iter().zip(self.split(ty, to)).enumerate()
         {

@@ -83,7 +83,8 @@ impl Moves {
             let mut walk = self.walk(draft, index);
             for &(event, offset) in self.events_of(index) {
                 if let Some(fault) = walk.fault(event) {
-                    let span = block.statements.get(offset as usize).map_or(block.terminator.span, |it| it.span);
+                    let span =
+                        block.statements.get(offset as usize).map_or(block.terminator.span, |it| it.span);
                     findings.push(Finding { fault, at: (index, offset as usize), span });
                 }
                 walk.apply(event);
@@ -93,7 +94,11 @@ impl Moves {
                 let joined = self.walk(draft, next);
                 let disagrees = |&part: &usize| joined.is_owed(part) && joined.state.get(part) & ABSENT != 0;
                 let parts = walk.state.differences(&joined.state).into_iter().filter(disagrees);
-                findings.extend(parts.map(|part| Finding { fault: Fault::Disagreed(part), at: (next, 0), span }));
+                findings.extend(parts.map(|part| Finding {
+                    fault: Fault::Disagreed(part),
+                    at: (next, 0),
+                    span,
+                }));
             }
         }
         if !findings.is_empty() {
@@ -229,14 +234,19 @@ impl Explainer<'_> {
         let ty = draft.type_name(draft.ty(place));
         let moved = last_move.map(|(moved, _)| moved);
         let is_matched = |expr: &Expr| match expr.kind {
-            ExprKind::Match { value, .. } | ExprKind::Let { value, .. } => Some(draft.tree[value].span) == moved,
+            ExprKind::Match { value, .. } | ExprKind::Let { value, .. } => {
+                Some(draft.tree[value].span) == moved
+            }
             _ => false,
         };
         let defers_use = |stmt: &Stmt| match stmt {
-            Stmt::Defer { span: whole, .. } => whole.touches(span.start) && moved.is_some_and(|it| it.start > whole.end),
+            Stmt::Defer { span: whole, .. } => {
+                whole.touches(span.start) && moved.is_some_and(|it| it.start > whole.end)
+            }
             _ => false,
         };
-        let is_deferred = |expr: &Expr| matches!(&expr.kind, ExprKind::Block { stmts, .. } if stmts.iter().any(defers_use));
+        let is_deferred =
+            |expr: &Expr| matches!(&expr.kind, ExprKind::Block { stmts, .. } if stmts.iter().any(defers_use));
         let help = match draft.types.kind(draft.ty(place)) {
             _ if draft.tree.exprs.iter().any(is_deferred) => {
                 "a `defer` runs at every later exit: remove it, or keep the value in an `Option` and `.take()` it".into()
@@ -369,11 +379,7 @@ impl Explainer<'_> {
             }
             (Some(Lang::Thread), _) => "join",
             (Some(Lang::InterruptGuard), _) => "restore",
-            (_, TyKind::Adt(adt, _))
-                if types.adt(*adt).is_resource && types.module(types.adt(*adt).head.module).is_std =>
-            {
-                "close"
-            }
+            (_, TyKind::Adt(adt, _)) if types.adt(*adt).is_resource && types.is_std_adt(*adt) => "close",
             _ if is_early => {
                 return "consume it before leaving, or in a `defer` just after it is made".into();
             }

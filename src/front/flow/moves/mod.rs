@@ -85,7 +85,9 @@ fn statement_events(draft: &Draft, kind: &StatementKind, visit: &mut impl FnMut(
             let written = match *value {
                 _ if draft.is_plain(place) => Written::Value,
                 Rvalue::Variant(0, _) if draft.lang(draft.ty(place)) == Some(Lang::Option) => Written::None,
-                Rvalue::Use(Operand::Move(from)) if draft.is_tracked(from) && draft.origin(from) == Origin::Temporary => {
+                Rvalue::Use(Operand::Move(from))
+                    if draft.is_tracked(from) && draft.origin(from) == Origin::Temporary =>
+                {
                     Written::Handed
                 }
                 _ => Written::Value,
@@ -170,7 +172,9 @@ impl Walk<'_> {
 impl Moves {
     pub fn solve(draft: &mut Draft) -> Moves {
         let (events, starts) = events(draft);
-        let moved = events.iter().filter_map(|(event, _)| if let Event::Move(place) = event { Some(*place) } else { None });
+        let moved = events
+            .iter()
+            .filter_map(|(event, _)| if let Event::Move(place) = event { Some(*place) } else { None });
         let parts = Parts::new(draft, moved);
         let mut start = State::unset(parts.all.len());
         for parameter in 1..=draft.body.parameters {
@@ -185,7 +189,8 @@ impl Moves {
         while let Some(block) = blocks.get(cursor) {
             let index = cursor;
             cursor += 1;
-            let Some(state) = std::mem::take(&mut is_stale[index]).then(|| entries[index].clone()).flatten() else {
+            let Some(state) = std::mem::take(&mut is_stale[index]).then(|| entries[index].clone()).flatten()
+            else {
                 continue;
             };
             let mut walk = Walk { draft, parts: &parts, state, moved_none: false };

@@ -1,6 +1,6 @@
 //! Statements and expressions.
 
-use super::{Ident, Path, Pattern, Symbol, Type, TypeKind};
+use super::{FloatTy, Ident, IntTy, Path, Pattern, Symbol, Type, TypeKind};
 use crate::front::Span;
 
 #[derive(Clone, Debug)]
@@ -150,33 +150,13 @@ pub enum ExprKind {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     Bool(bool),
-    Int(u64, Option<IntSuffix>),
+    Int(u64, Option<IntTy>),
     /// The digits without underscores, so that `f32` is rounded only once. They always `parse`.
-    Float(Symbol, Option<FloatSuffix>),
+    Float(Symbol, Option<FloatTy>),
     Char(char),
     Byte(u8),
     Text(String),
     Bytes(Vec<u8>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IntSuffix {
-    U8,
-    U16,
-    U32,
-    U64,
-    Usize,
-    I8,
-    I16,
-    I32,
-    I64,
-    Isize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FloatSuffix {
-    F32,
-    F64,
 }
 
 #[derive(Clone, Debug)]

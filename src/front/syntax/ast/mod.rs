@@ -5,9 +5,11 @@
 //! An `Error` node, or a `damaged` flag, stands where the parser has already reported a mistake.
 
 mod expr;
+mod number;
 mod pattern;
 
 pub use expr::*;
+pub use number::*;
 pub use pattern::*;
 
 pub use super::symbol::Symbol;

@@ -62,7 +62,12 @@ impl Lexer<'_> {
             at += bytes[at..].iter().take_while(|&&byte| IN_NAME[usize::from(byte)]).count();
             match bytes.get(at) {
                 None => return false,
-                _ if at > word + 1 && at - word <= "struct".len() && Kind::of_word(&bytes[word..at]).starts_item() => return false,
+                _ if at > word + 1
+                    && at - word <= "struct".len()
+                    && Kind::of_word(&bytes[word..at]).starts_item() =>
+                {
+                    return false;
+                }
                 Some(b'{') => depth += 1,
                 Some(b'}') if depth == 0 => {
                     self.at = at + 1;
@@ -76,7 +81,9 @@ impl Lexer<'_> {
                     while self.at <= at || (!self.holes.is_empty() && self.at < bytes.len()) {
                         self.step();
                     }
-                    if !self.holes.is_empty() || self.out.tokens.drain(first..).any(|it| it.kind.starts_item()) {
+                    if !self.holes.is_empty()
+                        || self.out.tokens.drain(first..).any(|it| it.kind.starts_item())
+                    {
                         self.holes.clear();
                         return false;
                     }

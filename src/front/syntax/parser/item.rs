@@ -57,7 +57,12 @@ impl Parser<'_> {
             let span = self.bump();
             self.report(Diagnostic::error(1, span, "no `;` follows an item").fix("Remove `;`", span, ""));
         }
-        if home == Home::Impl && !matches!(kind, ItemKind::Fn(_) | ItemKind::Unread(_) | ItemKind::Const(_) | ItemKind::Error(_)) {
+        if home == Home::Impl
+            && !matches!(
+                kind,
+                ItemKind::Fn(_) | ItemKind::Unread(_) | ItemKind::Const(_) | ItemKind::Error(_)
+            )
+        {
             let error = Diagnostic::error(1, start, "an `impl` holds only functions and constants");
             self.report(error.help("move this item out of it"));
             self.damaged = true;
@@ -271,7 +276,11 @@ impl Parser<'_> {
         let mut bounds = Vec::new();
         while self.eat(if bounds.is_empty() { Kind::Colon } else { Kind::PLUS }) {
             let name = self.name("a bound (`Data`, `Plain` or `Send`)")?;
-            let args = if self.is(Kind::OpenBracket) { self.list(Kind::CloseBracket, Self::ty)? } else { Vec::new() };
+            let args = if self.is(Kind::OpenBracket) {
+                self.list(Kind::CloseBracket, Self::ty)?
+            } else {
+                Vec::new()
+            };
             bounds.push_snugly(Segment { name, args });
         }
         Ok(Generic { kind, name, bounds, span: self.since(start) })

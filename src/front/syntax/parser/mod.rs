@@ -35,12 +35,16 @@ pub fn file(file: FileId, text: &str, extent: Extent) -> (File, Vec<Diagnostic>)
 pub fn function(span: Span, text: &str) -> Option<Box<Function>> {
     let (mut parser, errors) = Parser::new(span.file, &text[..span.end as usize], Extent::From(span.start));
     parser.eat(Kind::Pub);
-    parser.function().ok().filter(|_| errors.is_empty() && parser.errors.is_empty() && parser.inner_items.is_empty())
+    parser
+        .function()
+        .ok()
+        .filter(|_| errors.is_empty() && parser.errors.is_empty() && parser.inner_items.is_empty())
 }
 
 /// Also tells whether the block is damaged.
 pub fn block(span: Span, text: &str) -> (Block, bool, Vec<Diagnostic>) {
-    let (mut parser, mut errors) = Parser::new(span.file, &text[..span.end as usize], Extent::From(span.start));
+    let (mut parser, mut errors) =
+        Parser::new(span.file, &text[..span.end as usize], Extent::From(span.start));
     let block = parser.block().unwrap_or(Block { stmts: Vec::new(), tail: None, span });
     let damaged = parser.failures > 0 || !parser.repairs.is_empty() || !parser.inner_items.is_empty();
     parser.at = parser.tokens.len() - 1;
@@ -225,7 +229,9 @@ impl<'a> Parser<'a> {
     #[cold]
     fn not_a_name(&mut self, what: &str) -> Parsed<Ident> {
         let word = self.word(0);
-        if !matches!(Kind::of_word(word.as_bytes()), Kind::Name | Kind::Underscore) && !self.token(0).starts_line {
+        if !matches!(Kind::of_word(word.as_bytes()), Kind::Name | Kind::Underscore)
+            && !self.token(0).starts_line
+        {
             let error =
                 Diagnostic::error(1, self.span(), format!("expected {what}, found the keyword `{word}`"));
             return self.fail(error.help(format!("choose another name, or write this one as `r#{word}`")));

@@ -20,7 +20,7 @@ impl Checker<'_> {
         };
         for (index, link) in links.iter().enumerate() {
             let span = start.to(link.span);
-            let expected = self.expected_before(&links[index + 1..], expected);
+            let expected = expected.filter(|_| index + 1 == links.len());
             self.diverges |= self.ty_of(value) == Ty::NEVER;
             value = match &link.kind {
                 LinkKind::Field(name) => self.field(value, *name, span),
@@ -35,10 +35,6 @@ impl Checker<'_> {
             };
         }
         value
-    }
-
-    fn expected_before(&self, rest: &[Link], expected: Option<Ty>) -> Option<Ty> {
-        expected.filter(|_| rest.is_empty())
     }
 
     /// Checks a path, with the generic arguments and the call that follow it if it is not yet a value.
@@ -61,7 +57,7 @@ impl Checker<'_> {
         if let [Link { kind: LinkKind::Call(written), span: end }, rest @ ..] = links {
             (args, span, *links) = (Some(&written[..]), span.to(*end), rest);
         }
-        let expected = self.expected_before(links, expected);
+        let expected = expected.filter(|_| links.is_empty());
         match (named, args) {
             (Named::Fn { function, owner }, Some(args)) => {
                 self.call(Call { brackets, args, expected, ..Call::new(function, owner, name.span, span) })
@@ -139,7 +135,9 @@ impl Checker<'_> {
                 name.span.after(),
                 "()",
             )
-        } else if let Some((_, field)) = self.types.as_adt(ty).and_then(|adt| self.field_named(adt, name.name)) {
+        } else if let Some((_, field)) =
+            self.types.as_adt(ty).and_then(|adt| self.field_named(adt, name.name))
+        {
             self.types.private(name, "field", owner, field.span)
         } else if let Some(near) = near {
             error.suggest(name.span, near)

@@ -47,9 +47,10 @@ impl Checker<'_> {
         self.types.function(function).name() == "dbg" && self.types.is_std(function)
     }
 
-    /// Whether calls of this function of std follow rules of their own.
+    /// Whether the arguments of this function of std follow rules of their own.
     fn is_special(&self, function: FnId) -> bool {
-        self.is_dbg(function) || self.types.signature(function).generics.relations().next().is_some()
+        let mut relations = self.types.signature(function).generics.relations();
+        self.is_dbg(function) || relations.any(|(_, relation)| !matches!(relation, Relation::Key { .. }))
     }
 
     fn instance(&mut self, call: &Call) -> Instance {
@@ -68,13 +69,12 @@ impl Checker<'_> {
         if let Some(brackets) = call.brackets {
             self.explicit_arguments(call, brackets, &mut instance);
         }
-        let is_lookup =
-            generics.types.last().is_some_and(|param| param.name == "Q") && self.types.is_std(call.function);
-        if is_lookup && !(self.in_std && call.brackets.is_some()) {
+        if let Some((own, Relation::Key { key })) = generics.relations().next()
+            && !(self.in_std && call.brackets.is_some())
+        {
             let only = call.args.first().filter(|_| call.args.len() == 1 && call.receiver.is_some());
-            let (query, last) = (self.lookup_key(instance.types[0], only), instance.types.len() - 1);
-            self.infer.mark_unreached(instance.types[last]);
-            (instance.types[last], instance.first) = query;
+            self.infer.mark_unreached(instance.types[own]);
+            (instance.types[own], instance.first) = self.lookup_key(instance.types[key], only);
         }
         for (index, (&ty, param)) in (0..).zip(instance.types.iter().zip(&generics.types)) {
             if param.bounds != Bounds::NONE && param.relation.is_none() {
@@ -138,8 +138,11 @@ impl Checker<'_> {
             _ => place,
         }));
         let relation = signature.generics.relations().next();
-        if relation.is_some() && self.types.function(call.function).has_receiver() && args.is_empty() && !call.args.is_empty() {
-            args.push(self.expr_as(&call.args[0], params[0]));
+        // As in `Tasks::spawn(tasks, entry)`, what comes before the entry is not spread.
+        if let (Some((_, Relation::Entry { .. })), None, [first, ..], 3) =
+            (relation, call.receiver, call.args, params.len())
+        {
+            args.push(self.expr_as(first, params[0]));
         }
         let mut row = self.infer.instantiate_row(signature.row, &instance.rows);
         let wanted = &params[args.len()..];
@@ -164,7 +167,11 @@ impl Checker<'_> {
             return self.node(ExprKind::Error, result, call.span);
         }
         let callee = Callee { function: call.function, types: instance.types };
-        self.node(ExprKind::Call(Box::new(DirectCall { callee, arenas, args, name: call.name })), result, call.span)
+        self.node(
+            ExprKind::Call(Box::new(DirectCall { callee, arenas, args, name: call.name })),
+            result,
+            call.span,
+        )
     }
 
     /// Lets what is expected of a result say what the arguments are to be converted to.
@@ -222,7 +229,11 @@ impl Checker<'_> {
         span: Span,
     ) -> ExprId {
         let callee = Callee { function: self.types.lang_fn(path), types: types.into() };
-        self.node(ExprKind::Call(Box::new(DirectCall { callee, arenas: Vec::new(), args, name: span })), result, span)
+        self.node(
+            ExprKind::Call(Box::new(DirectCall { callee, arenas: Vec::new(), args, name: span })),
+            result,
+            span,
+        )
     }
 
     fn dbg(&mut self, call: &Call) -> ExprId {

@@ -151,7 +151,9 @@ impl Checker<'_> {
                 return Some(self.lend(mutability, place));
             }
             // `str` and `[T]` are no type arguments, so the `T` of a `&T` is the view itself.
-            TyKind::Ref(_, Mutability::Shared, pointee) if self.is_unsized(pointee) && self.is_unknown(target) => {
+            TyKind::Ref(_, Mutability::Shared, pointee)
+                if self.is_unsized(pointee) && self.is_unknown(target) =>
+            {
                 return self.infer.unify(from, target, span).then(|| self.lend(mutability, value));
             }
             TyKind::Ref(..) => self.deref(value)?,
@@ -281,7 +283,9 @@ impl Checker<'_> {
                 format!("make an owned copy: `{operand}.to_string()`")
             }
             _ if found == Ty::CHAR && self.is_text(self.peeled(wanted)) => match value.strip_prefix('\'') {
-                Some(rest) if !rest.contains('"') => format!("write it as text: `\"{}\"`", rest.strip_suffix('\'').unwrap_or(rest)),
+                Some(rest) if !rest.contains('"') => {
+                    format!("write it as text: `\"{}\"`", rest.strip_suffix('\'').unwrap_or(rest))
+                }
                 _ => format!("make text of it: `f\"{{{value}}}\"`"),
             },
             _ if wanted == Ty::CHAR && self.is_text(self.peeled(found)) => {

@@ -122,12 +122,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The place of a field that a literal or a pattern names. `seen` holds those that came before.
-    pub(super) fn written_field(
-        &mut self,
-        shape: Shape,
-        name: Ident,
-        seen: &mut [bool],
-    ) -> Option<u32> {
+    pub(super) fn written_field(&mut self, shape: Shape, name: Ident, seen: &mut [bool]) -> Option<u32> {
         let fields = &shape.variant.fields;
         let owner = self.types.adt(shape.adt).head.module;
         let error = match shape.variant.field_by_name.get(&name.name).map(|&index| index as usize) {
@@ -216,7 +211,10 @@ impl<'a> Checker<'a> {
             ));
         }
         let all_known = fields.len() == literal.fields.len();
-        if base.is_none() && all_known && let Some(missing) = Self::missing_fields(shape, &seen) {
+        if base.is_none()
+            && all_known
+            && let Some(missing) = Self::missing_fields(shape, &seen)
+        {
             let error = Diagnostic::error(
                 3,
                 literal.path.span,

@@ -96,7 +96,9 @@ impl<'a> Search<'a> {
         match &self.pats[pat.index()].kind {
             PatKind::Wild | PatKind::Bind { inner: None, .. } => true,
             PatKind::Deref(inner) => self.always_matches(*inner),
-            PatKind::Fields { variant: None, fields } => fields.iter().all(|field| self.always_matches(field.1)),
+            PatKind::Fields { variant: None, fields } => {
+                fields.iter().all(|field| self.always_matches(field.1))
+            }
             _ => false,
         }
     }
@@ -197,7 +199,8 @@ impl<'a> Search<'a> {
                 }
                 // An arm for what cannot occur is harmless, so it is not called unreachable.
                 let is_left_out = |index: &u32| {
-                    !rows.contains_key(index) && !self.types.field_types(ty, *index).iter().any(|&it| self.is_empty_type(it))
+                    !rows.contains_key(index)
+                        && !self.types.field_types(ty, *index).iter().any(|&it| self.is_empty_type(it))
                 };
                 let left_out = (0..self.types.variants(*adt).len() as u32).find(is_left_out);
                 let rows = rows.into_iter().chain(left_out.map(|index| (index, Vec::new())));

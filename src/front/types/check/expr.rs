@@ -118,15 +118,15 @@ impl Checker<'_> {
             ),
             ast::Literal::Int(value, suffix) => {
                 let ty = match suffix {
-                    Some(suffix) => Ty::int(IntTy::ALL[*suffix as usize]),
+                    Some(suffix) => Ty::int(*suffix),
                     None => number(Sort::Int, |kind| matches!(kind, TyKind::Int(_))),
                 };
                 (Value::Int(if negative { -i128::from(*value) } else { i128::from(*value) }), ty)
             }
             ast::Literal::Float(digits, suffix) => {
                 let ty = match suffix {
-                    Some(ast::FloatSuffix::F32) => Ty::F32,
-                    Some(ast::FloatSuffix::F64) => Ty::F64,
+                    Some(FloatTy::F32) => Ty::F32,
+                    Some(FloatTy::F64) => Ty::F64,
                     None => number(Sort::Float, |kind| matches!(kind, TyKind::Float(_))),
                 };
                 let expr = self.literal(Value::Float(0.0), ty, span);

@@ -211,12 +211,6 @@ impl Checker<'_> {
                         error
                     });
                 }
-                (&ExprKind::Ref { mutability: Mutability::Shared, place, implicit: false }, _) => {
-                    // As in Rust, a literal that is lent lives in static memory.
-                    if let Some(value) = self.types.literal_data(&self.exprs, place) {
-                        self.exprs[index].kind = ExprKind::Literal(Value::Ref(Arc::new(value)));
-                    }
-                }
                 (_, TyKind::Array(..) | TyKind::Tuple(_) | TyKind::Adt(..)) if !is_too_large => {
                     if let Some(error) = self.types.too_large(ty, span, &self.scope.generics) {
                         is_too_large = true;

@@ -87,7 +87,8 @@ impl Types {
         if !ast.is_outline {
             return Some(WrittenBody { function, block: Cow::Borrowed(block), damaged: ast.damaged });
         }
-        let (block, damaged) = syntax::parse_body(&self.sources, block.span, &mut self.diagnostics.borrow_mut());
+        let (block, damaged) =
+            syntax::parse_body(&self.sources, block.span, &mut self.diagnostics.borrow_mut());
         Some(WrittenBody { function, block: Cow::Owned(block), damaged })
     }
 

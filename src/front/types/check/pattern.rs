@@ -405,7 +405,9 @@ impl Checker<'_> {
             self.shorthands.insert(field.name.span);
             fields.extend(index.map(|index| (index, pat)));
         }
-        if !rest && fields.len() == written.len() && let Some(missing) = Self::missing_fields(shape, &seen)
+        if !rest
+            && fields.len() == written.len()
+            && let Some(missing) = Self::missing_fields(shape, &seen)
         {
             let error = Diagnostic::error(5, span, format!("this pattern leaves out {missing}"));
             self.report(error.help("name every field, or end with `..`"));

@@ -17,12 +17,19 @@ pub(super) struct Start {
 
 impl Checker<'_> {
     /// Checks an argument that must be an `array` of `item`s.
-    pub(super) fn any_array(&mut self, items: &ast::Expr, array: Ty, item: Ty, out: &mut Vec<ExprId>) -> bool {
+    pub(super) fn any_array(
+        &mut self,
+        items: &ast::Expr,
+        array: Ty,
+        item: Ty,
+        out: &mut Vec<ExprId>,
+    ) -> bool {
         let is_literal = matches!(items.kind, ast::ExprKind::Array(_) | ast::ExprKind::Repeat { .. });
         let value = self.expr(items, is_literal.then(|| self.types.slice(item)));
         let ty = self.known(value);
         let &TyKind::Array(own, _) = self.kind(ty) else {
-            let mut error = Diagnostic::error(3, items.span, format!("expected an array, found `{}`", self.show(ty)));
+            let mut error =
+                Diagnostic::error(3, items.span, format!("expected an array, found `{}`", self.show(ty)));
             if self.item_ty(self.peeled(ty)).is_some() {
                 error = error.help("copy a slice with `.to_vec()`");
             }
@@ -50,11 +57,13 @@ impl Checker<'_> {
             (TyKind::Fn(function), _) => function,
             // Std hands on an entry that it was given.
             (&TyKind::Param { index, .. }, [packed])
-                if let Some(Relation::Entry { context, result }) = self.scope.generics.types[index as usize].relation =>
+                if let Some(Relation::Entry { context, result }) =
+                    self.scope.generics.types[index as usize].relation =>
             {
                 let [context, result] = [context, result].map(|index| self.own_param(index));
                 out.push(self.expr_as(packed, context));
-                return self.demand(entry.span, context, start.context) && self.demand(entry.span, result, start.result);
+                return self.demand(entry.span, context, start.context)
+                    && self.demand(entry.span, result, start.result);
             }
             _ => {
                 self.skip(context);
@@ -86,10 +95,11 @@ impl Checker<'_> {
     }
 
     fn own_param(&self, index: usize) -> Ty {
-        self.types.intern(TyKind::Param { index: index as u32, bounds: self.scope.generics.types[index].bounds })
+        self.types
+            .intern(TyKind::Param { index: index as u32, bounds: self.scope.generics.types[index].bounds })
     }
 
-    /// A collection's `Q`, and the call's `only` argument if that had to be checked to find it.
+    /// A key as it is looked up, and the call's `only` argument if that had to be checked to find it.
     pub(super) fn lookup_key(&mut self, key: Ty, only: Option<&ast::Expr>) -> (Ty, Option<ExprId>) {
         let key = self.settled(key);
         let Some(arg) = only.filter(|_| self.is_unknown(key)) else { return (self.as_looked_up(key), None) };
@@ -98,7 +108,9 @@ impl Checker<'_> {
             TyKind::Ref(_, _, target) => Some(target),
             _ => self.view_ty(self.ty_of(given)),
         };
-        let Some(view) = view.filter(|&view| self.is_unsized(view)) else { return (self.as_looked_up(key), Some(given)) };
+        let Some(view) = view.filter(|&view| self.is_unsized(view)) else {
+            return (self.as_looked_up(key), Some(given));
+        };
         self.choose(Pending::Key { key, view, span: arg.span });
         (view, Some(given))
     }
