@@ -20,11 +20,12 @@ struct Shape {
     generate: fn(usize) -> Project,
 }
 
-const SHAPES: [Shape; 5] = [
+const SHAPES: [Shape; 6] = [
     Shape { name: "lines of a project", size: 100_000, factor: 3, generate: project },
     Shape { name: "lines of one function", size: 20_000, factor: 10, generate: long_function },
     Shape { name: "arms of a match", size: 5_000, factor: 10, generate: long_match },
     Shape { name: "terms of an expression", size: 10_000, factor: 10, generate: long_expression },
+    Shape { name: "fields of a struct", size: 5_000, factor: 10, generate: wide_struct },
     Shape { name: "modules", size: 1_000, factor: 10, generate: many_modules },
 ];
 
@@ -187,6 +188,15 @@ fn long_match(arms: usize) -> Project {
     one_file(format!(
         "pub enum Op {{\n{variants}}}\n\npub fn eval(op: Op) -> u64 {{\n    match op {{\n{arms}    }}\n}}\n"
     ))
+}
+
+/// Each field is also a parameter, and is given out of order and read.
+fn wide_struct(count: usize) -> Project {
+    let fields: String = (0..count).map(|i| format!("    f{i}: u64,\n")).collect();
+    let given: String = (0..count).rev().map(|i| format!("        f{i},\n")).collect();
+    let read: String = (0..count).map(|i| format!("\n        + row.f{i}")).collect();
+    let body = format!("    let row = Row {{\n{given}    }};\n    0{read}\n");
+    one_file(format!("struct Row {{\n{fields}}}\n\npub fn sum(\n{fields}) -> u64 {{\n{body}}}\n"))
 }
 
 fn long_expression(terms: usize) -> Project {
