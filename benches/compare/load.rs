@@ -17,7 +17,7 @@ use crate::measure::{self, Ended, Figure, Sample};
 const REQUESTS: f64 = 1e6;
 
 const CLIENTS: usize = 64;
-const DURATION: Duration = Duration::from_secs(3);
+const DURATION: Duration = Duration::from_secs(5);
 const MESSAGE: [u8; 64] = [b'x'; 64];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -18,6 +18,9 @@ const BATCH: usize = 256;
 /// room for the allocator's header, which would otherwise round each chunk up by an eighth.
 const LARGEST_CHUNK: usize = (2 << 20) - 4096;
 
+/// Objects this close together touch every page of their chunk.
+const DENSE_STRIDE: usize = 4096;
+
 const CACHE_LINE: usize = 64;
 
 /// An object in a [`Slab`]. It must not be used after its scheduler is dropped.
@@ -221,6 +224,9 @@ impl<T: Default> Spares<T> {
         let count = self.next_chunk.min(LARGEST_CHUNK / self.stride).max(1);
         let first = allocate(Chunk::<T>::layout(self.stride, count))?;
         self.next_chunk = count * 2;
+        if self.stride <= DENSE_STRIDE {
+            memory::populate(first, self.stride * count);
+        }
         let chunk = Chunk { first: Ref(first.cast::<T>()), stride: self.stride, count };
         for object in chunk.objects() {
             // SAFETY: the memory is fresh, aligned, and a stride holds a `T`.

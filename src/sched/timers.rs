@@ -191,22 +191,23 @@ impl Timers {
 }
 
 impl Worker {
-    pub(super) fn arm_thread(&mut self, thread: Ref<Thread>, due: Time) {
-        self.arm(Target::Thread(thread), due);
+    pub(super) fn arm_thread(&mut self, thread: Ref<Thread>, id: u64, due: Time) {
+        self.arm(Entry { due, thread: id, target: Target::Thread(thread) });
     }
 
     pub(super) fn arm_block(&mut self, block: Block, due: Time) {
-        self.arm(Target::Block(block), due);
+        self.arm(Entry { due, thread: self.current.id(), target: Target::Block(block) });
     }
 
-    fn arm(&mut self, target: Target, due: Time) {
+    #[inline(always)]
+    fn arm(&mut self, entry: Entry) {
         let timers = &self.shared.timers[self.index];
         let mut entries = timers.entries.lock(self.access);
         if entries.len >= 2 * entries.live_at_last_sift + FEW {
             entries.sift(self.access);
         }
-        entries.push(Entry { due, thread: self.current.id(), target });
-        timers.earliest.store(timers.earliest().min(due), Relaxed);
+        entries.push(entry);
+        timers.earliest.store(timers.earliest().min(entry.due), Relaxed);
     }
 
     /// Fires up to `most` of one worker's timers that are due by `now`, in order, and tells whether there were any.

@@ -14,7 +14,7 @@ use super::slab::Ref;
 use super::sync::{AtomicBool, AtomicU8, Backoff, Cell};
 use super::thread::Thread;
 use super::worker::{Reason, Step, Worker, event};
-use crate::world::{NEVER, Time, Token, after_ms};
+use crate::world::{NEVER, Time, Token, deadline_after};
 
 /// A kind of wait.
 #[derive(Debug)]
@@ -26,6 +26,14 @@ pub struct Waiting {
 
 /// The wait for a child that uses the waiter's frames, which must not be unwound before it has ended.
 pub(super) static LENDING: Waiting = Waiting { call: "call", cancellable: false };
+
+/// A sleep that began behind a crowd of ready threads. Reading the clock is a quarter of a sleep's cost, so it is timed
+/// from the end of the worker's turn: later than it began, and by less than a tick.
+pub(super) struct Nap {
+    thread: Ref<Thread>,
+    stamp: u32,
+    ms: u64,
+}
 
 /// What a thread waits on.
 #[derive(Clone, Copy, PartialEq)]
@@ -102,6 +110,11 @@ impl Wait {
         self.notices.load(Relaxed) & STOPPED != 0
     }
 
+    /// Whether the wait with this stamp goes on. Under the lock.
+    fn is_open_outside(&self, stamp: u32) -> bool {
+        self.open.get() && self.source.get().0 == 0 && self.stamp.get() == stamp
+    }
+
     /// Ends the wait on behalf of what it waits for, unless something else has.
     #[inline(always)]
     pub fn claim(&self, access: Access) -> bool {
@@ -119,7 +132,10 @@ impl Wait {
     /// Ends an open wait on behalf of a deadline or a scope.
     pub fn cut_short(&self, _locked: &Guard<'_, ()>) {
         self.open.set(false);
-        self.notices.store(self.notices.load(Relaxed) | CUT_SHORT, Relaxed);
+        // A plain sleep has no list to leave, and no scope whose deadline it must find passed.
+        if self.source.get().0 != 0 || self.what.get().is_some_and(|what| what.cancellable) {
+            self.notices.store(self.notices.load(Relaxed) | CUT_SHORT, Relaxed);
+        }
     }
 }
 
@@ -178,10 +194,18 @@ impl Worker {
             drop(locked);
             self.make_ready(thread, Reason::Woken);
         } else {
-            let deadline = thread.wait.deadline.get();
+            self.arm_if_sooner(thread, locked);
+        }
+    }
+
+    /// Sets a timer for the wait's deadline, unless the thread has an earlier one.
+    #[inline(always)]
+    fn arm_if_sooner(&mut self, thread: Ref<Thread>, locked: Guard<'_, ()>) {
+        let (deadline, id) = (thread.wait.deadline.get(), thread.id());
+        if deadline < thread.wait.armed.get() {
             thread.wait.armed.set(deadline);
             drop(locked);
-            self.arm_thread(thread, deadline);
+            self.arm_thread(thread, id, deadline);
         }
     }
 
@@ -250,11 +274,7 @@ impl Worker {
     /// The deadline `ms` from now.
     #[inline]
     pub(super) fn deadline_in(&mut self, ms: u64) -> Time {
-        if ms == u64::MAX {
-            return NEVER;
-        }
-        // Only an endless timeout is no deadline.
-        after_ms(self.time(), ms).min(NEVER - 1)
+        if ms == u64::MAX { NEVER } else { deadline_after(self.time(), ms) }
     }
 
     /// Waits for `ms` milliseconds.
@@ -262,9 +282,28 @@ impl Worker {
         if ms == 0 || (what.cancellable && self.is_cancelled()) {
             return self.vain_step();
         }
-        let deadline = self.deadline_in(ms);
-        self.begin_wait(what, Source::Outside, deadline);
+        if self.is_crowded() {
+            self.begin_wait(what, Source::Outside, NEVER);
+            self.naps.push(Nap { thread: self.current, stamp: self.current.wait.stamp.get(), ms });
+        } else {
+            let deadline = self.deadline_in(ms);
+            self.begin_wait(what, Source::Outside, deadline);
+        }
         Step::Park
+    }
+
+    /// Gives the naps their deadlines, all from one reading of the clock.
+    pub(super) fn time_naps(&mut self) {
+        let (now, mut naps) = (self.time(), std::mem::take(&mut self.naps));
+        for Nap { thread, stamp, ms } in naps.drain(..) {
+            let (wait, deadline) = (&thread.wait, deadline_after(now, ms));
+            let locked = wait.lock.lock(self.access);
+            if wait.is_open_outside(stamp) && deadline < wait.deadline.get() {
+                wait.deadline.set(deadline);
+                self.arm_if_sooner(thread, locked);
+            }
+        }
+        self.naps = naps;
     }
 
     /// Begins a wait for the world, and tells whether the current thread must now park. `register` keeps the token, or
@@ -296,7 +335,8 @@ impl Worker {
         let thread = unsafe { Ref::<Thread>::at(address) };
         let wait = &thread.wait;
         let locked = wait.lock.lock(self.access);
-        if wait.stamp.get() == stamp && wait.source.get().0 == 0 && wait.open.replace(false) {
+        if wait.is_open_outside(stamp) {
+            wait.open.set(false);
             drop(locked);
             self.make_ready(thread, Reason::Woken);
         }

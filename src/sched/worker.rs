@@ -18,6 +18,7 @@ use super::slab::{Ref, Slab, Spares};
 use super::sync::{AtomicBool, AtomicU64, Mutex};
 use super::thread::Thread;
 use super::timers::Timers;
+use super::wait::Nap;
 use crate::world::{Interrupt, Object, Time, World};
 
 /// A chain of hand-offs is cut after this many, so that a chatty pair cannot starve the rest.
@@ -263,6 +264,7 @@ pub struct Worker {
     /// The real time as of the last tick or reading, which is all that a cancellation point needs.
     pub(super) recent: Time,
     pub(super) runnable: Runnable,
+    pub(super) naps: Vec<Nap>,
     pub(super) index: usize,
     pub(super) preempt: Arc<CachePadded<std::sync::atomic::AtomicBool>>,
     pub(super) shared: Arc<Scheduler>,
@@ -291,6 +293,7 @@ impl Worker {
             streak: if shared.pool.is_some() { i64::MAX } else { 0 },
             recent: 0,
             runnable,
+            naps: Vec::new(),
             index,
             preempt: shared.pulse.flag(index),
             shared,

@@ -303,11 +303,6 @@ impl Cx {
         self.flag().load(Relaxed) != 0
     }
 
-    /// Does as [`Interrupt::raise`], from a built-in or between two fibers.
-    pub fn raise_interrupt(&self) {
-        self.flag().fetch_or(FROM_OUTSIDE, Relaxed);
-    }
-
     #[inline(always)]
     pub(super) fn park(&mut self, then: BuiltinFn) -> Status {
         self.fiber().pending = Some(then);

@@ -55,6 +55,21 @@ pub unsafe fn obtain(layout: Layout) -> Result<NonNull<u8>, Refused> {
     NonNull::new(refusable(|| unsafe { alloc::alloc(layout) })).ok_or(Refused(layout.size()))
 }
 
+/// Has the system provide a fresh block's pages at once, which costs less than a fault for each.
+pub fn populate(block: NonNull<u8>, bytes: usize) {
+    const PAGE: usize = 4096;
+    let skipped = block.align_offset(PAGE);
+    #[cfg(target_os = "linux")]
+    if bytes >= 16 * PAGE {
+        // SAFETY: the advice changes no contents. Where it is refused, the pages come one by one.
+        unsafe {
+            libc::madvise(block.add(skipped).as_ptr().cast(), bytes - skipped, libc::MADV_POPULATE_WRITE)
+        };
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (skipped, bytes);
+}
+
 /// Sets the reserve aside, in a process whose global allocator is [`Rescuing`].
 pub fn keep_reserve() {
     let limit = [Resource::As, Resource::Data].into_iter().filter_map(|what| getrlimit(what).current).min();

@@ -52,6 +52,11 @@ pub fn after_ms(now: Time, ms: u64) -> Time {
     now.saturating_add(ms.saturating_mul(1_000_000))
 }
 
+/// When a timeout of `ms` that begins at `now` runs out. Only an endless one has no deadline.
+pub fn deadline_after(now: Time, ms: u64) -> Time {
+    if ms == u64::MAX { NEVER } else { after_ms(now, ms).min(NEVER - 1) }
+}
+
 /// What a world starts with.
 #[derive(Default)]
 pub struct Setup {

@@ -67,6 +67,7 @@ scenes! {
     a_deep_value_is_sent_and_dropped: None,
     extreme_durations: None,
     short_sleeps_beside_a_long_one: None,
+    a_crowd_of_sleepers_wakes_none_early: None,
 }
 
 #[test]

@@ -53,6 +53,10 @@ pub mod deque {
             self.items.lock().unwrap().is_empty()
         }
 
+        pub fn len(&self) -> usize {
+            self.items.lock().unwrap().len()
+        }
+
         pub fn push(&self, item: T) {
             self.items.lock().unwrap().push_back(item);
         }

@@ -9,7 +9,7 @@ pub type Time = u64;
 
 pub const NEVER: Time = u64::MAX;
 
-pub fn after_ms(now: Time, ms: u64) -> Time {
+pub fn deadline_after(now: Time, ms: u64) -> Time {
     now.saturating_add(ms.saturating_mul(1_000_000))
 }
 
@@ -87,6 +87,8 @@ pub struct Token {
 pub mod memory {
     #[derive(Debug, PartialEq)]
     pub struct Refused;
+
+    pub fn populate(_block: std::ptr::NonNull<u8>, _bytes: usize) {}
 
     pub unsafe fn obtain(layout: std::alloc::Layout) -> Result<std::ptr::NonNull<u8>, Refused> {
         // SAFETY: the caller promises that the layout is not empty.

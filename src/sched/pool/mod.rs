@@ -44,6 +44,9 @@ const TIMER_BATCH: usize = 64;
 /// A tick fires more, since it may be their only turn beside threads that compute.
 const TIMERS_PER_TICK: usize = 1024;
 
+/// Behind this many ready threads, sleeps share a reading of the clock.
+const CROWD: usize = 16;
+
 type Slot = CachePadded<AtomicPtr<Thread>>;
 
 /// What other workers can take from one.
@@ -228,6 +231,12 @@ impl Worker {
         !(near == 0 && queues.woken.is_empty() && queues.spawned.is_empty() && pool.is_empty())
     }
 
+    #[inline]
+    pub(super) fn is_crowded(&self) -> bool {
+        let Runnable::Pool(queues) = &self.runnable else { return false };
+        !self.naps.is_empty() || usize::from(self.near.len()) + queues.woken.len() >= CROWD
+    }
+
     pub(super) fn has_backlog(&mut self) -> bool {
         self.handoff.is_some() || !self.queues().handoff.load(Relaxed).is_null() || self.has_queued()
     }
@@ -260,6 +269,9 @@ impl Worker {
 
     #[inline(never)]
     fn find_work(&mut self) -> Result<Ref<Thread>, Halt> {
+        if !self.naps.is_empty() {
+            self.time_naps();
+        }
         if std::mem::take(&mut self.queues().dormant) {
             let me = self.index;
             self.parts().0.roster.await_call(me);

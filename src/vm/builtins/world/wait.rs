@@ -8,7 +8,7 @@ use crate::vm::heap::{Buffer, Heap};
 use crate::vm::{Cx, Trap};
 use crate::world::{
     Attempt, Awaited, Calls, Interest, Job, NEVER, Object, Pending, Readiness, Stall, Time, Token, Want,
-    World, after_ms,
+    World, deadline_after,
 };
 
 pub const TABLE: &[Builtin] = builtins![failure_take, handle_close, wait_abandon];
@@ -180,9 +180,9 @@ pub fn patiently(
         };
         match wait.deadline {
             0 => {
-                let now = || if wait.rough { cx.run.sched.recent_time() } else { world.time() };
+                let exact = !wait.rough && wait.ms != u64::MAX;
                 wait.deadline =
-                    if wait.ms == u64::MAX { NEVER } else { after_ms(now(), wait.ms).min(NEVER - 1) };
+                    deadline_after(if exact { world.time() } else { cx.run.sched.recent_time() }, wait.ms);
             }
             NEVER => {}
             deadline if world.time() >= deadline => break Err(Stall::Until(deadline).into()),
