@@ -32,7 +32,8 @@ const TRAILER_BYTES: i64 = 16;
     after_help = "Example:\n  kola build server.kl -o server && KOLA_WORKERS=4 ./server --port 8080\n\n\
     The executable runs on the parallel pool and gives all its arguments to the program. It reads\n\
     KOLA_WORKERS, KOLA_MAX_HEAP, KOLA_NATIVE, KOLA_GRACE, KOLA_STATS, KOLA_PROFILE and KOLA_TRACE,\n\
-    which mean what the flags of `kola run` do, and KOLA_LOG."
+    which mean what the flags of `kola run` do, and KOLA_LOG.\n\
+    Do not `strip` it: that removes the program."
 )]
 pub struct Args {
     /// Where to write it [default: the name of the file, or of the project]
@@ -108,10 +109,13 @@ pub fn build(args: Args) -> Result<ExitCode, Error> {
         name.file_name().unwrap_or("main".as_ref()).into()
     });
     let is_source = |key: &String| output.canonicalize().is_ok_and(|path| path == project.path_of(key));
-    if output.is_dir() || bundle.files.keys().any(is_source) {
-        return Err(
-            format!("`{}` is a folder or a source file; name another with -o", output.display()).into()
-        );
+    let refusal = |what| Err(format!("`{}` is {what}; name another with -o", output.display()).into());
+    if super::names_source(&output) || bundle.files.keys().any(is_source) {
+        return refusal("a source file");
+    }
+    // Writing replaces what is there, and must not put a file in the place of `/dev/null`.
+    if output.metadata().is_ok_and(|found| !found.is_file()) {
+        return refusal("a folder, a device or a pipe");
     }
     write(&bundle, &output).map_err(|error| Error::io("write", &output, &error))?;
     answer(&format!("Built `{}`.\n", output.display()))

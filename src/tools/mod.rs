@@ -20,6 +20,7 @@ mod trial;
 mod units;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
@@ -66,7 +67,7 @@ pub fn main() -> ExitCode {
     compile::on_a_big_stack(|| {
         let done = match bundle::own() {
             Some(bundle) => bundle::run(&bundle),
-            None => Cli::try_parse().map_or_else(|error| Ok(refuse(&error)), |cli| dispatch(cli.command)),
+            None => Cli::try_parse_from(run::mark_script_arguments(std::env::args_os().collect())).map_or_else(|error| Ok(refuse(&error)), |cli| dispatch(cli.command)),
         };
         done.unwrap_or_else(|error| {
             error.print();
@@ -109,6 +110,11 @@ fn refuse(error: &clap::Error) -> ExitCode {
         _ = error.print();
     }
     ExitCode::from(error.exit_code() as u8)
+}
+
+/// Whether a path is named as a user's own work is, so that no command may write its output there.
+fn names_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "kl") || path.ends_with(project::MANIFEST)
 }
 
 /// Writes to standard output, dropping colours unless it is a terminal. A reader that has left is no error.

@@ -1,7 +1,11 @@
 //! `kola run`.
 
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -37,7 +41,7 @@ pub struct Args {
     compiler: compile::Flags,
     /// The file, or a folder with a main.kl [default: the project]
     file: Option<PathBuf>,
-    /// A script's arguments, which its `#!` line cannot put after a `--`.
+    /// Arguments that look like no flag need no `--`.
     #[arg(hide = true)]
     words: Vec<String>,
     /// The program's arguments
@@ -69,6 +73,23 @@ pub struct Tuning {
     /// Write what the threads did as a Chrome trace, or as a page if FILE ends in .html
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+}
+
+/// Puts a `--` after the script in a command line, since its `#!` line cannot. So `./script --help` is the script's.
+pub fn mark_script_arguments(mut words: Vec<OsString>) -> Vec<OsString> {
+    let is_script = |word: &OsString| {
+        let mut start = [0; 2];
+        std::fs::metadata(word).is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+            && File::open(word).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start == *b"#!"
+    };
+    if words.get(1).is_some_and(|command| command == "run")
+        && let Some(at) = words[2..].iter().take_while(|word| *word != "--").position(is_script)
+        && words.get(at + 3).is_some_and(|next| next != "--")
+    {
+        words.insert(at + 3, "--".into());
+    }
+    words
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Error> {

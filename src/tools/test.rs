@@ -12,9 +12,12 @@ use super::explore::{self, Finding, Token, story};
 use super::project::{self, Unit};
 use super::trace::Trace;
 use super::trial::{Conditions, Failure, Subject, Trial, Verdict};
-use super::{compile, print, units};
+use super::{compile, print, units, warn};
 use crate::bytecode::ir::Test;
 use crate::bytecode::lower::Wanted;
+use crate::front::FileId;
+use crate::front::syntax::lexer;
+use crate::front::syntax::token::Kind;
 use crate::vm::{Executable, Native};
 
 const GOOD: Style = AnsiColor::Green.on_default();
@@ -84,6 +87,10 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
             .into());
     }
 
+    if let Some(text) = args.filter.as_ref().filter(|_| tests.is_empty()) {
+        warn(&format!("warning: no test has `{text}` in its name\n"));
+    }
+
     let log_level = super::run::log_level();
     let runner = Runner { args: &args, trace: args.trace.as_deref().map(Trace::create).transpose()? };
     let conditions = args.replay.as_ref().map_or_else(|| args.conditions(), |token| token.conditions);
@@ -111,8 +118,11 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
 
 /// Spares a folder's other files, which may be modules that make sense only when imported.
 fn may_hold_tests(file: &Path) -> bool {
-    let starts_a_test = |line: &str| line.trim_start_matches(['\u{feff}', ' ', '\t']).starts_with("test ");
-    std::fs::read_to_string(file).map_or(true, |text| text.lines().any(starts_a_test))
+    let Ok(text) = std::fs::read_to_string(file) else { return true };
+    let text = text.trim_start_matches('\u{feff}');
+    lexer::lex(FileId(0), text).tokens.array_windows().any(|[word, name]| {
+        &text[word.start as usize..word.end as usize] == "test" && name.kind == Kind::Name
+    })
 }
 
 impl Args {
@@ -180,11 +190,14 @@ impl Runner<'_> {
     fn replay(&self, subject: Subject, token: &Token, file: &str) -> Result<(), String> {
         const MISFIT: &str = "The token no longer fits the program, whose threads now do other things.";
         let mut trial = Trial::new(subject);
-        match self.traced(subject, || explore::replay(&mut trial, token)) {
+        if self.trace.is_some() {
+            self.traced(subject, || explore::replay(&mut trial, token));
+        }
+        let (ending, story) = story::tell(&mut trial, token);
+        match ending {
             (Verdict::Failed(failure), fits) => {
                 let note =
                     if fits { String::new() } else { format!("{MISFIT} The nearest schedule fails:\n\n") };
-                let story = story::tell(&mut trial, token);
                 Err(note + &story + &account(&failure, &format!("--replay {token}"), file))
             }
             (_, true) => Ok(()),

@@ -1,5 +1,6 @@
 //! What each command promises, seen from a shell.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use libtest_mimic::Trial;
@@ -25,6 +26,9 @@ trials![
     dependencies_see_their_own_modules,
     a_mistake_in_the_manifest_has_its_line,
     a_built_program_stands_alone,
+    building_replaces_only_an_ordinary_file,
+    a_script_gets_all_its_arguments,
+    a_test_is_found_however_it_is_laid_out,
     a_slip_gets_one_line,
     help_shows_the_card_and_examples,
     check_can_deny_warnings_and_speak_json,
@@ -133,6 +137,32 @@ fn a_built_program_stands_alone(folder: &Folder) {
     run(&[], "KOLA_MAX_HEAP", "lots").exits(2).reports("KOLA_MAX_HEAP");
 }
 
+fn building_replaces_only_an_ordinary_file(folder: &Folder) {
+    folder.write("main.kl", "fn main() {}").write("kola.toml", "").write("unused.kl", "");
+    std::os::unix::net::UnixListener::bind(folder.path().join("socket")).unwrap();
+    for output in ["kola.toml", "unused.kl", "socket", "."] {
+        folder.kola(&format!("build -o {output}")).exits(1).reports("name another");
+    }
+}
+
+fn a_script_gets_all_its_arguments(folder: &Folder) {
+    let source = "#!/usr/bin/env -S kola run --sim\n\
+        fn main(sys: Sys) !{io, alloc(heap)} { sys.out.println(f\"{sys.env.args()}\"); }";
+    let script = folder.write("script", source).path().join("script");
+    std::fs::set_permissions(script, std::fs::Permissions::from_mode(0o755)).unwrap();
+    folder.kola("run --sim ./script --help -v -- x").exits(0).prints(r#"["--help", "-v", "--", "x"]"#);
+    folder.kola("run ./script -- -v").exits(0).prints(r#"["-v"]"#);
+}
+
+fn a_test_is_found_however_it_is_laid_out(folder: &Folder) {
+    let layouts = ["test\ta() {}", "/* c */ test b() {}", "pub fn f() {} test c() {}", "\u{feff}test\r\nd() {}"];
+    for (number, text) in layouts.into_iter().enumerate() {
+        folder.write(&format!("file_{number}.kl"), text);
+    }
+    folder.kola("test .").exits(0).prints("4 passed");
+    folder.kola("test . --filter e").exits(0).reports("no test has `e`");
+}
+
 fn a_slip_gets_one_line(folder: &Folder) {
     folder.write("main.kl", "fn main() {}");
     for (words, message) in [
@@ -210,6 +240,8 @@ fn a_livelock_ends_with_a_report_and_a_seed(folder: &Folder) {
     let found = folder.kola("test a.kl --filter spins --explore --max-switches 30000").exits(1).stdout;
     folder.kola(replay_command(&found)).exits(1).prints("switches");
     folder.kola("test a.kl --filter computes --timeout 50ms").exits(1).prints("a.kl:2");
+    let found = folder.kola("test a.kl --filter computes --explore --timeout 50ms").exits(1);
+    found.prints("found in the first run").prints("is still computing");
 }
 
 fn seeds_find_a_race_and_shrink_it(folder: &Folder) {

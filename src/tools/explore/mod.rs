@@ -39,7 +39,10 @@ pub struct Finding {
 /// Runs the test under each seed, and reports the lowest that fails.
 pub fn try_seeds(subject: Subject, first: u64, count: u64) -> Finding {
     let mut trial = Trial::new(subject);
-    let hunt = Hunt::new(&mut trial, first, count, ProgressBar::new(count));
+    let hunt = match Hunt::new(&mut trial, first, count, ProgressBar::new(count)) {
+        Ok(hunt) => hunt,
+        Err(endless) => return endless,
+    };
     std::thread::scope(|scope| {
         hunt.start_helpers(scope, cores().min(count as usize).saturating_sub(1));
         while hunt.try_next(&mut trial) {}
@@ -58,7 +61,10 @@ pub fn explore(subject: Subject, seed: u64, budget: Duration) -> Finding {
     let mut trial = Trial::new(subject);
     let style = ProgressStyle::with_template("{spinner} {human_pos} schedules in {elapsed}")
         .expect("a valid template");
-    let hunt = Hunt::new(&mut trial, seed, u64::MAX, ProgressBar::no_length().with_style(style));
+    let hunt = match Hunt::new(&mut trial, seed, u64::MAX, ProgressBar::no_length().with_style(style)) {
+        Ok(hunt) => hunt,
+        Err(endless) => return endless,
+    };
     let mut search = Systematic::new(Rules::under(subject.conditions));
     let (mut progress, mut failed) = (Progress::Unfinished, false);
     let mut systematic_runs = 0;
@@ -149,17 +155,24 @@ struct Hunt<'a> {
 }
 
 impl<'a> Hunt<'a> {
-    fn new(trial: &mut Trial<'a>, first_seed: u64, count: u64, bar: ProgressBar) -> Hunt<'a> {
-        Hunt {
-            subject: trial.subject,
-            length: trial.guided(first_seed, Recorder::new(Follower::default())).1.real_choices,
+    /// If even the plain schedule runs out of time, that is the finding, since each further run would take as long.
+    fn new(trial: &mut Trial<'a>, first_seed: u64, count: u64, bar: ProgressBar) -> Result<Hunt<'a>, Finding> {
+        let (subject, start) = (trial.subject, Instant::now());
+        let (verdict, plain) = trial.guided(first_seed, Recorder::new(Follower::default()));
+        if matches!(verdict, Verdict::Failed(_)) && start.elapsed() >= subject.max_time {
+            let failure = Some(Token::of(subject, first_seed, Schedule::Scripted(plain.script)));
+            return Err(Finding { summary: "found in the first run".to_owned(), failure });
+        }
+        Ok(Hunt {
+            subject,
+            length: plain.real_choices,
             first_seed,
             count,
             taken: 0.into(),
             limit: count.into(),
             stop: false.into(),
             bar: bar.with_finish(ProgressFinish::AndClear),
-        }
+        })
     }
 
     /// Gives how many could be started.
@@ -205,10 +218,6 @@ impl<'a> Hunt<'a> {
             }
             None => Schedule::Random { length: self.length },
         };
-        let Subject { test, conditions, .. } = self.subject;
-        Finding {
-            summary,
-            failure: Some(Token { test: name_digest(&test.name), seed, conditions, schedule }),
-        }
+        Finding { summary, failure: Some(Token::of(self.subject, seed, schedule)) }
     }
 }

@@ -5,12 +5,14 @@ use rustc_hash::FxHashMap;
 use super::token::{Schedule, Token};
 use crate::front::Sources;
 use crate::tools::trace::{self, Event};
-use crate::tools::trial::Trial;
+use crate::tools::trial::{Trial, Verdict};
 
 /// A long story keeps its opening, its ending, and this many lines before each preemption.
 const OPENING: usize = 8;
 const ENDING: usize = 32;
 const LEAD_UP: usize = 3;
+/// More than any run that can be written down has. A program that has changed since may have no end of them.
+const MOST_EVENTS: usize = 1 << 20;
 const MOST_DEEDS: usize = 4;
 const MOST_QUOTED_CHARS: usize = 60;
 
@@ -33,15 +35,17 @@ struct Story {
     is_running: bool,
 }
 
-/// Empty for a run too long to have been written down.
-pub fn tell(trial: &mut Trial, token: &Token) -> String {
+/// Replays a token and tells its story, which is empty for a run too long to have been written down.
+pub fn tell(trial: &mut Trial, token: &Token) -> ((Verdict, bool), String) {
     if !matches!(token.schedule, Schedule::Scripted(_)) {
-        return String::new();
+        return (super::replay(trial, token), String::new());
     }
     let mut story = Story::default();
     story.names.insert(0, "test".to_owned());
-    trace::events_of(|| _ = super::replay(trial, token)).into_iter().for_each(|event| story.add(event));
-    story.table(trial.subject.executable.program().sources())
+    let (ending, events) = trace::events_of(MOST_EVENTS, || super::replay(trial, token));
+    let Some(events) = events else { return (ending, String::new()) };
+    events.into_iter().for_each(|event| story.add(event));
+    (ending, story.table(trial.subject.executable.program().sources()))
 }
 
 impl Story {
@@ -88,13 +92,14 @@ impl Story {
     }
 
     fn end_line(&mut self, why: &str, place: String) {
-        // The tick that enforces the time limit stops a thread without switching from it.
         self.is_running = false;
         let Some(line) = self.lines.last_mut() else { return };
         line.place = place;
         match why {
             "yield" => line.yielded = true,
-            "preempted" | "poll" => {}
+            "poll" => {}
+            // Only the limit on real time interrupts a simulated thread.
+            "preempted" => line.deeds.push("is still computing".to_owned()),
             "end" => line.deeds.push("ends".to_owned()),
             "trap" => line.deeds.push("TRAPS".to_owned()),
             _ => line.deeds.push(format!("waits in {why}")),

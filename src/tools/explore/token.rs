@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::script::{Choice, Departure, Moment, Script, fold};
-use crate::tools::trial::Conditions;
+use crate::tools::trial::{Conditions, Subject};
 
 const VERSION: &str = "k1";
 
@@ -41,6 +41,10 @@ fn check_sum(numbers: &[u64]) -> u64 {
 }
 
 impl Token {
+    pub fn of(subject: Subject, seed: u64, schedule: Schedule) -> Token {
+        Token { test: name_digest(&subject.test.name), seed, conditions: subject.conditions, schedule }
+    }
+
     fn numbers(&self) -> Vec<u64> {
         let Conditions { early_timeouts, max_switches, max_heap } = self.conditions;
         let mut numbers = vec![self.test, self.seed, early_timeouts.into()];

@@ -86,11 +86,18 @@ impl<F: Fn(Event) + 'static> Subscriber for Listener<F> {
     fn exit(&self, _: &Id) {}
 }
 
-/// The events of a run that stays on this OS thread.
-pub fn events_of(run: impl FnOnce()) -> Vec<Event> {
-    let (sender, events) = std::sync::mpsc::channel();
-    tracing::subscriber::with_default(Listener(move |event| _ = sender.send(event)), run);
-    events.try_iter().collect()
+/// The result of a run that stays on this OS thread, and its events unless there were more than `most`.
+pub fn events_of<T>(most: usize, run: impl FnOnce() -> T) -> (T, Option<Vec<Event>>) {
+    let events = Arc::new(Mutex::new(Some(Vec::new())));
+    let shared = events.clone();
+    let keep = move |event| {
+        let mut events = lock(&shared);
+        match &mut *events {
+            Some(events) if events.len() < most => events.push(event),
+            _ => *events = None,
+        }
+    };
+    (tracing::subscriber::with_default(Listener(keep), run), lock(&events).take())
 }
 
 /// A trace file being written.
@@ -102,13 +109,13 @@ pub struct Trace {
 
 impl Trace {
     pub fn create(path: &Path) -> Result<Trace, Error> {
+        // As when the trace's name is left out before the program's.
+        if super::names_source(path) {
+            return Err(format!("--trace would write over the source `{}`", path.display()).into());
+        }
         let ((opening, ending), limit) = match path.extension().and_then(|extension| extension.to_str()) {
             Some("html" | "htm") => {
                 (PAGE.split_once(PLACEHOLDER).expect("the page has it"), MOST_EVENTS_ON_A_PAGE)
-            }
-            // As when the trace's name is left out before the program's.
-            Some("kl") => {
-                return Err(format!("--trace would write over the source `{}`", path.display()).into());
             }
             _ => (("", "\n"), u64::MAX),
         };
