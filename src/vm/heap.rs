@@ -6,7 +6,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
 use super::Trap;
 use crate::world::memory::{self, Refused};
@@ -18,6 +18,13 @@ const CLASSES: usize = 16;
 const CLASS_BYTES: usize = 2 << 20;
 /// A worker tells the others of its use of the heap in steps of this size.
 const REPORT_BYTES: isize = 16 << 10;
+
+static RECYCLES: AtomicBool = AtomicBool::new(true);
+
+/// Makes later runs give each freed block straight back to the allocator, where a memory checker sees it.
+pub fn stop_recycling() {
+    RECYCLES.store(false, Relaxed);
+}
 
 /// The `--max-heap` of one run, shared by its workers.
 pub struct HeapLimit {
@@ -71,7 +78,8 @@ impl From<Refused> for Trap {
 
 impl Heap {
     pub fn new(limit: Option<Arc<HeapLimit>>) -> Heap {
-        let list = |class| FreeList { head: ptr::null_mut(), room: CLASS_BYTES / ((class + 1) * GRAIN) };
+        let kept_bytes = if RECYCLES.load(Relaxed) { CLASS_BYTES } else { 0 };
+        let list = |class| FreeList { head: ptr::null_mut(), room: kept_bytes / ((class + 1) * GRAIN) };
         Heap { lists: std::array::from_fn(list), limit, unreported: 0 }
     }
 

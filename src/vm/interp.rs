@@ -6,6 +6,12 @@ use super::fiber::Link;
 use crate::bytecode::ir::{FloatOp, FuncId, IntOp, Kind, Scalar};
 use crate::bytecode::isa::{Instr, Pc, Reg, Regs};
 
+#[cfg(fuzzing)]
+unsafe extern "Rust" {
+    /// Shows a fuzzer the paths through kola code. `.ci/fuzz` defines it.
+    safe fn fuzzer_visit(pc: usize);
+}
+
 /// Runs from a stopped or new frame until the fiber stops, or a frame returns to `Exit`. Its
 /// frames have their headers already, so only the top one writes to `link`.
 ///
@@ -88,6 +94,8 @@ pub(super) unsafe fn run(cx: &mut Cx, frame: Link) -> Status {
 
         use {FloatOp as F, IntOp::*, Kind::F64, Scalar::I64, Scalar::U64};
         let status = loop {
+            #[cfg(fuzzing)]
+            fuzzer_visit(pc.offset_from_unsigned(code));
             let instr = &*pc;
             pc = pc.add(1);
             match *instr {

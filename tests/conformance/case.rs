@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::process::Ran;
 
+#[derive(Default)]
 pub struct Case {
     pub path: PathBuf,
     pub command: String,
@@ -50,13 +51,9 @@ impl Case {
             path: path.to_owned(),
             command: flags.remove(0),
             flags,
-            args: Vec::new(),
-            stdin: String::new(),
-            stdout: Vec::new(),
-            stderr: Vec::new(),
-            exit: None,
             marks: text.lines().zip(1..).filter_map(|(line, number)| Mark::read(line, number)).collect(),
             tests: text.lines().filter(|line| line.starts_with("test ")).count(),
+            ..Case::default()
         };
         for entry in header {
             let (key, value) = entry.split_once(':').unwrap_or((entry, ""));

@@ -4,8 +4,9 @@
 mod bugs;
 mod case;
 mod commands;
+mod counting;
 mod imports;
-mod leaks;
+mod memory;
 mod process;
 
 use std::path::{Path, PathBuf};
@@ -51,20 +52,22 @@ fn the_suite_needs_its_own_main() {
 }
 
 fn main() {
-    if let Some(path) = std::env::var_os(leaks::CASE_VARIABLE) {
-        return leaks::measure(path.as_ref());
+    if let Some(programs) = std::env::var_os(memory::PROGRAMS_VARIABLE) {
+        return memory::measure(&programs);
     }
+    let mut programs = Vec::new();
     let mut trials = vec![Trial::test("imports_run_one_way", imports::run_one_way)];
     for path in files(&root().join("tests/conformance"), "kl") {
         let Some(case) = Case::read(&path) else { continue };
         let name = name(&path, "tests/conformance");
         if case.command != "check" && !case.is_refused() {
-            trials.push(Trial::test(format!("frees_all/{name}"), move || leaks::check(&path)));
+            programs.push(path);
         }
         trials.push(Trial::test(name, move || conforms(&case)));
     }
     for path in ["tests/std", "examples"].iter().flat_map(|folder| files(&root().join(folder), "kl")) {
         if std::fs::read_to_string(&path).unwrap().contains("\ntest ") {
+            programs.push(path.clone());
             trials.push(Trial::test(name(&path, ""), move || passes_its_tests(&path)));
         }
     }
@@ -74,6 +77,7 @@ fn main() {
             trials.push(Trial::test(name(&path, ""), move || examples_compile(&text)));
         }
     }
+    trials.extend(memory::trials(programs));
     trials.extend(bugs::trials());
     trials.extend(commands::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

@@ -1,45 +1,28 @@
 //! What each fuzz target holds to be true of any input. Programs run only in the simulated world.
 
+#[path = "../../../tests/conformance/counting.rs"]
+mod counting;
+mod coverage;
+pub mod mutate;
+mod program;
+
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use kola::front::{Sources, render, syntax};
 use kola::tools::compile::on_a_big_stack;
-use kola::{Ending, Mode, Native, Outcome, Program, Settings};
+use kola::{Ending, Mode, Native, Program, Settings};
 
-fn simulate(program: &Program, args: Vec<String>, max_time: Duration) -> Outcome {
-    program.run(Settings {
+pub use program::program;
+
+fn simulated(args: Vec<String>, max_time: Option<Duration>) -> Settings {
+    Settings {
         mode: Mode::Simulated,
         args,
         capture: true,
         max_heap: Some(64 << 20),
-        max_switches: Some(1_000_000),
-        max_time: Some(max_time),
+        max_time,
         ..Settings::default()
-    })
-}
-
-/// Any text gets diagnostics or compiles, and what compiles behaves alike in both tiers.
-pub fn program(input: &[u8]) {
-    let Ok(source) = str::from_utf8(input) else { return };
-    let run = |native| {
-        // Rendering the errors is part of what is tested.
-        let program = Program::from_source(source, native).map_err(|error| error.to_string()).ok()?;
-        let outcome = simulate(&program, Vec::new(), Duration::from_millis(200));
-        let ending = match outcome.ending {
-            Ending::Exit(code) => code.to_string(),
-            // Where the stack or the heap runs out may differ between the tiers.
-            Ending::Trap { message, .. } if !message.contains("stack") && !message.contains("memory") => {
-                message
-            }
-            _ => return None,
-        };
-        Some((ending, outcome.output))
-    };
-    if let Some(interpreted) = run(Native::Off)
-        && let Some(native) = run(Native::Always)
-    {
-        assert_eq!(interpreted, native);
     }
 }
 
@@ -67,19 +50,35 @@ pub fn format(input: &[u8]) {
 
 /// Runs a harness on the input, which it gets as its argument, a character for each byte.
 fn feed(harness: &Program, input: &[u8]) -> String {
+    coverage::watch_bytecode();
     let argument = input.iter().copied().map(char::from).collect();
-    let outcome = simulate(harness, vec![argument], Duration::from_secs(20));
+    let outcome = harness.run(simulated(vec![argument], None));
     assert!(matches!(outcome.ending, Ending::Exit(0)), "{:?}\n{}", outcome.ending, outcome.output);
     outcome.output
 }
 
-/// `std::json` never traps, reads back what it writes, and accepts what serde_json does.
+/// `std::json` never traps, reads back what it writes, and agrees with serde_json on what a document holds.
 pub fn json(input: &[u8]) {
     static HARNESS: LazyLock<Program> =
         LazyLock::new(|| Program::from_source(include_str!("json.kl"), Native::Off).unwrap());
-    let verdict = feed(&HARNESS, input);
-    if serde_json::from_slice::<serde_json::Value>(input).is_ok() {
-        assert_eq!(verdict, "accepted\n");
+    let written = feed(&HARNESS, input);
+    let read = serde_json::from_slice::<serde_json::Value>;
+    match read(input) {
+        Ok(value) => assert!(read(written.as_bytes()).is_ok_and(|ours| is_same(&ours, &value)), "{written}"),
+        // This reading has no limit on depth or on the size of numbers.
+        Err(_) if serde_json::from_slice::<&serde_json::value::RawValue>(input).is_ok() => {}
+        Err(_) => assert!(written.is_empty() || input.starts_with("\u{feff}".as_bytes()), "{written}"),
+    }
+}
+
+/// As `==`, but `1.0` is `1`.
+fn is_same(a: &serde_json::Value, b: &serde_json::Value) -> bool {
+    use serde_json::Value::{Array, Number, Object};
+    match (a, b) {
+        (Number(a), Number(b)) => a.as_f64() == b.as_f64(),
+        (Array(a), Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        (Object(a), Object(b)) => a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| is_same(a, b)),
+        _ => a == b,
     }
 }
 
@@ -89,21 +88,4 @@ pub fn http(input: &[u8]) {
         LazyLock::new(|| Program::from_source(include_str!("http.kl"), Native::Off).unwrap());
     let log = feed(&HARNESS, input);
     assert!(!log.contains("[error]"), "{log}");
-}
-
-#[test]
-fn each_target_takes_good_and_bad_input() {
-    let samples: [&[u8]; 8] = [
-        b"",
-        b"\xff\0",
-        b"fn main(sys: Sys) !{io} { sys.out.println(\"hi\"); /* c */ }",
-        b"fn main() { loop {} }",
-        "{\"a\": [1, -2.5e3, null, \"é\\n\"]}".as_bytes(),
-        b"[1,",
-        b"POST /a?b=%20 HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n",
-        b"POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\nshort",
-    ];
-    for target in [program, format, json, http] {
-        samples.into_iter().for_each(target);
-    }
 }
