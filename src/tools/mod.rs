@@ -67,7 +67,8 @@ pub fn main() -> ExitCode {
     compile::on_a_big_stack(|| {
         let done = match bundle::own() {
             Some(bundle) => bundle::run(&bundle),
-            None => Cli::try_parse_from(run::mark_script_arguments(std::env::args_os().collect())).map_or_else(|error| Ok(refuse(&error)), |cli| dispatch(cli.command)),
+            None => Cli::try_parse_from(run::mark_script_arguments(std::env::args_os().collect()))
+                .map_or_else(|error| Ok(refuse(&error)), |cli| dispatch(cli.command)),
         };
         done.unwrap_or_else(|error| {
             error.print();

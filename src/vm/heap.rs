@@ -234,10 +234,6 @@ impl Buffer {
         unsafe { std::slice::from_raw_parts_mut(self.ptr, self.len) }
     }
 
-    pub fn truncate(&mut self, len: usize) {
-        self.len = self.len.min(len);
-    }
-
     /// Makes room for at least `more` bytes.
     #[inline]
     pub fn reserve(&mut self, heap: &mut Heap, more: usize) -> Result<(), Trap> {

@@ -155,7 +155,8 @@ fn a_script_gets_all_its_arguments(folder: &Folder) {
 }
 
 fn a_test_is_found_however_it_is_laid_out(folder: &Folder) {
-    let layouts = ["test\ta() {}", "/* c */ test b() {}", "pub fn f() {} test c() {}", "\u{feff}test\r\nd() {}"];
+    let layouts =
+        ["test\ta() {}", "/* c */ test b() {}", "pub fn f() {} test c() {}", "\u{feff}test\r\nd() {}"];
     for (number, text) in layouts.into_iter().enumerate() {
         folder.write(&format!("file_{number}.kl"), text);
     }

@@ -43,7 +43,12 @@ fn under_valgrind(programs: &[PathBuf]) -> Result<(), Failed> {
     let status = Command::new("valgrind")
         // kola copies padding and unset registers freely, which the checks of values would report.
         .args(["--undef-value-errors=no", "--leak-check=full", "--errors-for-leak-kinds=definite"])
-        .args(["--show-leak-kinds=definite", "--fair-sched=yes", "--child-silent-after-fork=yes", "--error-exitcode=1"])
+        .args([
+            "--show-leak-kinds=definite",
+            "--fair-sched=yes",
+            "--child-silent-after-fork=yes",
+            "--error-exitcode=1",
+        ])
         .arg(std::env::current_exe()?)
         .env(PROGRAMS_VARIABLE, std::env::join_paths(programs)?)
         .env(SLOW_VARIABLE, "1")
@@ -62,7 +67,8 @@ pub fn measure(programs: &OsStr) {
 
 fn measure_one(path: &Path) {
     let (case, unit) = (Case::read(path), Unit::of(path).unwrap());
-    let wanted = if case.as_ref().is_some_and(|case| case.command == "run") { Wanted::Main } else { Wanted::Tests };
+    let wanted =
+        if case.as_ref().is_some_and(|case| case.command == "run") { Wanted::Main } else { Wanted::Tests };
     let Case { flags, args, stdin, .. } = case.unwrap_or_default();
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(stdin.as_bytes()).unwrap();

@@ -37,7 +37,8 @@ pub fn source(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
 fn edit(text: &str, random: &mut SmallRng) -> Option<String> {
     let tokens = lexer::lex(FileId(0), text).tokens;
     let single = |token: &Token| token.start as usize..token.end as usize;
-    let of_kind = |wanted: &dyn Fn(&Token) -> bool| tokens.iter().filter(|it| wanted(it)).map(single).collect();
+    let of_kind =
+        |wanted: &dyn Fn(&Token) -> bool| tokens.iter().filter(|it| wanted(it)).map(single).collect();
     let is_type = |token: &Token| TYPES.split('|').any(|name| name == &text[single(token)]);
     let kind = tokens.choose(random)?.kind;
     let (parts, forms): (Vec<_>, _) = match random.random_range(0..10) {
@@ -49,9 +50,13 @@ fn edit(text: &str, random: &mut SmallRng) -> Option<String> {
         6 => (runs(&tokens, |first| tokens[first].kind.opens(), |last| last.kind.closes()), TOKENS),
         _ => {
             let starts = |first: usize| {
-                first > 0 && matches!(tokens[first - 1].kind, Kind::Semicolon | Kind::OpenBrace | Kind::CloseBrace)
+                first > 0
+                    && matches!(tokens[first - 1].kind, Kind::Semicolon | Kind::OpenBrace | Kind::CloseBrace)
             };
-            (runs(&tokens, starts, |last| matches!(last.kind, Kind::Semicolon | Kind::CloseBrace)), STATEMENTS)
+            (
+                runs(&tokens, starts, |last| matches!(last.kind, Kind::Semicolon | Kind::CloseBrace)),
+                STATEMENTS,
+            )
         }
     };
     let index = (0..parts.len()).choose(random)?;
@@ -67,7 +72,11 @@ fn edit(text: &str, random: &mut SmallRng) -> Option<String> {
 }
 
 /// The text from each token that `starts` to the first that `ends` with all brackets closed.
-fn runs(tokens: &[Token], starts: impl Fn(usize) -> bool, ends: impl Fn(&Token) -> bool) -> Vec<Range<usize>> {
+fn runs(
+    tokens: &[Token],
+    starts: impl Fn(usize) -> bool,
+    ends: impl Fn(&Token) -> bool,
+) -> Vec<Range<usize>> {
     let run = |first: usize| {
         let mut depth = 0usize;
         for token in &tokens[first..] {

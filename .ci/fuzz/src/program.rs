@@ -41,12 +41,15 @@ fn build(source: &str, optimise: bool, native: Native) -> Option<Executable> {
 fn behaviour(executable: &Executable, seeks_leaks: bool) -> Option<Vec<(String, String)>> {
     let program = executable.program();
     let roots = program.main().into_iter().chain(program.tests().iter().map(|test| test.root));
-    let run = |root: Root| vm::run::run(executable, root, simulated(Vec::new(), Some(Duration::from_millis(30))));
+    let run =
+        |root: Root| vm::run::run(executable, root, simulated(Vec::new(), Some(Duration::from_millis(30))));
     let observe = |root| {
         let Outcome { ending, output, .. } = run(root);
         let ending = match ending {
             Ending::Exit(code) => code.to_string(),
-            Ending::Trap { message, .. } if !message.contains("stack") && !message.contains("memory") => message,
+            Ending::Trap { message, .. } if !message.contains("stack") && !message.contains("memory") => {
+                message
+            }
             _ => return None,
         };
         assert!(!seeks_leaks || counting::leaks(|| drop(run(root))).is_none(), "it leaks");

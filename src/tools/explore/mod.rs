@@ -156,7 +156,12 @@ struct Hunt<'a> {
 
 impl<'a> Hunt<'a> {
     /// If even the plain schedule runs out of time, that is the finding, since each further run would take as long.
-    fn new(trial: &mut Trial<'a>, first_seed: u64, count: u64, bar: ProgressBar) -> Result<Hunt<'a>, Finding> {
+    fn new(
+        trial: &mut Trial<'a>,
+        first_seed: u64,
+        count: u64,
+        bar: ProgressBar,
+    ) -> Result<Hunt<'a>, Finding> {
         let (subject, start) = (trial.subject, Instant::now());
         let (verdict, plain) = trial.guided(first_seed, Recorder::new(Follower::default()));
         if matches!(verdict, Verdict::Failed(_)) && start.elapsed() >= subject.max_time {
