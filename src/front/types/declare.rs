@@ -13,12 +13,15 @@ use crate::front::syntax::ast::{self, GenericKind, Ident, ReceiverKind, Symbol};
 /// A value that may turn out to depend on itself, with whether it has been started on.
 pub(super) type Guarded<T> = (Cell<bool>, OnceCell<T>);
 
+/// An enum's variants with one field, by the struct or enum that the field is, if it is one.
+type Wrappers = FxHashMap<Option<AdtId>, Vec<u32>>;
 type Constant = (Ty, Arc<Value>);
 type UncheckedBound = (Ty, Bounds, Span, AdtId, Generics);
 
 pub(super) struct Declared {
     adt_scopes: Vec<OnceCell<Box<Scope>>>,
     variants: Vec<OnceCell<Vec<Variant>>>,
+    wrappers: RefCell<FxHashMap<AdtId, Wrappers>>,
     impl_scopes: Vec<OnceCell<Scope>>,
     signatures: Vec<OnceCell<Box<(Signature, Scope)>>>,
     aliases: Vec<Guarded<(Generics, Ty)>>,
@@ -36,6 +39,7 @@ impl Declared {
         Declared {
             adt_scopes: vec![OnceCell::new(); items.adts.len()],
             variants: vec![OnceCell::new(); items.adts.len()],
+            wrappers: RefCell::default(),
             impl_scopes: vec![OnceCell::new(); items.impls.len()],
             signatures: vec![OnceCell::new(); items.functions.len()],
             aliases: vec![Default::default(); items.aliases.len()],
@@ -223,6 +227,25 @@ impl Types {
             }
             variants
         })
+    }
+
+    /// The variants of an enum, in order, that have one field which might be of the type `held`.
+    pub(super) fn wrappers(&self, adt: AdtId, held: Ty) -> Vec<u32> {
+        let all = (0..).zip(self.variants(adt));
+        let singles = all.filter(|(_, variant)| variant.fields.len() == 1);
+        let Some(held) = self.as_adt(held) else { return singles.map(|(index, _)| index).collect() };
+        let mut known = self.declared.wrappers.borrow_mut();
+        let by_field = known.entry(adt).or_insert_with(|| {
+            let mut by_field: FxHashMap<_, Vec<u32>> = FxHashMap::default();
+            singles.for_each(|(index, variant)| {
+                by_field.entry(self.as_adt(variant.fields[0].ty)).or_default().push(index)
+            });
+            by_field
+        });
+        let mut found: Vec<u32> =
+            [Some(held), None].iter().filter_map(|key| by_field.get(key)).flatten().copied().collect();
+        found.sort_unstable();
+        found
     }
 
     /// `None` if the alias stands for itself, which is reported at `used_at`.

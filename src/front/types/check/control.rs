@@ -384,11 +384,10 @@ impl Checker<'_> {
         if let TyKind::Adt(adt, args) = self.kind(wanted)
             && self.types.adt(*adt).is_enum
         {
-            for (index, variant) in (0..).zip(self.types.variants(*adt)) {
-                if let [only] = &variant.fields[..] {
-                    let held = self.field_ty(only, args);
-                    holders.extend(self.infer.could_unify(ty, held).then_some((index, held, variant.name)));
-                }
+            for index in self.types.wrappers(*adt, ty) {
+                let variant = &self.types.variants(*adt)[index as usize];
+                let held = self.field_ty(&variant.fields[0], args);
+                holders.extend(self.infer.could_unify(ty, held).then_some((index, held, variant.name)));
             }
         }
         let refusal = match holders[..] {
