@@ -85,7 +85,12 @@ impl Instances {
     /// Tells whether a type with regions reaches `std::context`, so that loans must be checked again
     /// now that `Types::must_be_static` knows of it.
     pub fn check(mut self, types: &Types) -> bool {
-        for (callee, span) in types.declared.named_in_constants.take() {
+        // A constant's value is copied to where it is used, and a mistake in it gets one error.
+        let named = types.declared.named_in_constants.take();
+        let copied: FxHashSet<_> =
+            named.iter().map(|(it, _)| (Generic::Fn(it.function), &it.types)).collect();
+        self.uses.retain(|used| !copied.contains(&(used.of, &used.types)));
+        for (callee, span) in named.iter().cloned() {
             self.note_use(types, Generic::Constant, &callee, span);
         }
         let has_regions = self.check_rules(types);

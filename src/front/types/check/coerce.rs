@@ -152,7 +152,7 @@ impl Checker<'_> {
             }
             // `str` and `[T]` are no type arguments, so the `T` of a `&T` is the view itself.
             TyKind::Ref(_, Mutability::Shared, pointee)
-                if self.is_unsized(pointee) && self.is_unknown(target) =>
+                if self.is_unsized(pointee) && self.infer.could_unify(from, target) =>
             {
                 return self.infer.unify(from, target, span).then(|| self.lend(mutability, value));
             }

@@ -115,11 +115,12 @@ impl Checker<'_> {
         (view, Some(given))
     }
 
-    /// `str` for a `String` or a `&str`, `[T]` for a `Vec[T]` or a `&[T]`, and any other key itself.
+    /// `str` for a `String` or a `str`, and `[T]` for a `Vec[T]` or a `[T]`, lent or not. Any other key is itself.
     fn as_looked_up(&self, key: Ty) -> Ty {
-        match *self.kind(key) {
-            TyKind::Ref(_, Mutability::Shared, target) if self.is_unsized(target) => target,
-            TyKind::Adt(..) => self.view_ty(key).unwrap_or(key),
+        let held = if let TyKind::Ref(_, _, target) = *self.kind(key) { target } else { key };
+        match *self.kind(held) {
+            TyKind::Adt(..) => self.view_ty(held).unwrap_or(key),
+            _ if self.is_unsized(held) => held,
             _ => key,
         }
     }

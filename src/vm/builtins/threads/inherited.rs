@@ -65,15 +65,20 @@ fn log_line(cx: &mut Cx, level: usize, text: &str) {
         .write(stream, &[b"[", level.name().as_bytes(), b"] ", line.as_bytes(), b"\n"]);
 }
 
-fn log_tag(cx: &mut Cx, key: &str, value: &str) {
-    let (mut prefix, mut escaped) = (String::from(" "), String::new());
-    push_escaped(&mut prefix, key);
-    prefix.push('=');
-    // As it stands, such a value would read as more tags, or hide those after it.
-    if value.starts_with('"') || (value.contains('=') && value.contains(' ')) {
-        push_escaped(&mut escaped, &format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"")));
+/// Appends a part of a tag, in quotes if it would otherwise read as more tags, or hide those after it.
+fn push_quoted(line: &mut String, text: &str, is_ambiguous: bool) {
+    if is_ambiguous || text.starts_with('"') {
+        push_escaped(line, &format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")));
     } else {
-        push_escaped(&mut escaped, value);
+        push_escaped(line, text);
     }
+}
+
+fn log_tag(cx: &mut Cx, key: &str, value: &str) {
+    let has_gap = |text: &str| text.contains(|c: char| c.is_whitespace() && !c.is_control());
+    let (mut prefix, mut escaped) = (String::from(" "), String::new());
+    push_quoted(&mut prefix, key, key.contains('=') || has_gap(key));
+    prefix.push('=');
+    push_quoted(&mut escaped, value, value.contains('=') && has_gap(value));
     own_inheritance(cx).set_tag(prefix, escaped);
 }
