@@ -22,15 +22,17 @@ pub struct Findings {
     pub diagnostics: Vec<Diagnostic>,
     /// Kept only for an editor.
     pub trees: Vec<tree::Body>,
+    /// The first function that is not well typed. It may have no error of its own, if it repeats a mistake.
+    pub unsound: Option<FnId>,
 }
 
 impl Findings {
-    /// Tells whether all are well typed. One may be wrong with no error of its own, if it repeats a mistake.
-    fn check(&mut self, types: &Types, batch: &[FnId], options: Options) -> bool {
+    fn check(&mut self, types: &Types, batch: &[FnId], options: Options) {
         let written: Vec<_> = batch.iter().filter_map(|&function| types.written_body(function)).collect();
         let typed: Vec<_> =
             written.into_iter().map(|body| types.check_body(body, options.freestanding)).collect();
-        let all_sound = typed.iter().all(|&(_, is_sound)| is_sound);
+        self.unsound =
+            self.unsound.or(typed.iter().find(|(_, is_sound)| !is_sound).map(|(body, _)| body.function));
         let sound =
             typed.iter().filter(|(_, is_sound)| *is_sound && !types.is_unsound()).map(|(body, _)| body);
         sound.clone().for_each(|body| self.instances.note(types, body));
@@ -39,7 +41,6 @@ impl Findings {
             self.trees.extend(typed.into_iter().map(|(body, _)| body));
         }
         self.diagnostics.extend(types.take_diagnostics());
-        all_sound
     }
 }
 
@@ -74,7 +75,7 @@ pub fn check(types: &Types, functions: &[FnId], options: Options, may_share: boo
                 findings.instances.adopt(types, twin, found.instances);
                 findings.diagnostics.extend(found.diagnostics);
             }
-            None => _ = findings.check(types, batch, options),
+            None => findings.check(types, batch, options),
         }
     }
     findings
@@ -90,7 +91,8 @@ fn share_out(types: &Types, batches: &[&[FnId]], options: Options, threads: usiz
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         for index in indexes.take_while(|&index| index < batches.len()) {
             let mut found = Findings::default();
-            if found.check(&twin, batches[index], options) && !has_errors(&found.diagnostics) {
+            found.check(&twin, batches[index], options);
+            if found.unsound.is_none() && !has_errors(&found.diagnostics) {
                 passed.push((index, found));
             }
         }

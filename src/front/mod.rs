@@ -67,6 +67,13 @@ pub fn check(roots: &[&str], loader: &dyn Loader, options: Options) -> Checked {
     }
 
     diagnostics.append(&mut findings.diagnostics);
+    // Errors that only echo another are kept quiet. Should that ever silence them all, the program must still not pass.
+    if let Some(function) = findings.unsound.filter(|_| !has_errors(&diagnostics)) {
+        let message = format!("`{}` has a mistake in its types", types.function_name(function));
+        debug_assert!(false, "{message}, and no error");
+        let error = Diagnostic::error(3, types.function(function).ast.signature, message);
+        diagnostics.push(error.note("that this message says no more is a fault of kola's"));
+    }
     if has_errors(&diagnostics) {
         diagnostics.retain(Diagnostic::is_error);
     } else {

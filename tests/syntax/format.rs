@@ -101,6 +101,7 @@ test  adds ( ) traps  "overflow" { /* nothing */ }
 fn there_is_one_style() {
     check(UNTIDY);
     insta::assert_snapshot!("style", format(UNTIDY));
+    check("fn main() { f[T,](xs[i,], g[&u8](), h[&u8,]()); }");
     assert_eq!(format(" \n\n"), "");
     assert_eq!(format("\n// alone"), "// alone\n");
 }

@@ -243,7 +243,7 @@ impl<'a> Printer<'a> {
     fn brackets(&mut self, brackets: &Brackets) -> Doc<'a> {
         match brackets {
             Brackets::Index(index) => self.token() + self.expr(index) + self.token(),
-            Brackets::Types(types) => self.each(Shape::Tight, types, Self::ty),
+            Brackets::Types(types) => self.tuple(Shape::Tight, types, Self::ty),
         }
     }
 }

@@ -256,7 +256,7 @@ impl<'a> Printer<'a> {
         self.list(shape, items.len(), |printer, index| item(printer, &items[index]))
     }
 
-    /// The comma of a tuple of one is not optional.
+    /// The comma after an only item is not optional: it tells a tuple from parentheses, and types from an index.
     pub fn tuple<T>(
         &mut self,
         shape: Shape,

@@ -25,7 +25,10 @@ impl Checker<'_> {
     pub(super) fn skip(&mut self, exprs: &[ast::Expr]) {
         for expr in exprs {
             let value = self.place_or_value(expr, None);
-            self.infer.unify(self.ty_of(value), Ty::ERROR, expr.span);
+            // Before the first error, this could spread to the type that it is about, and silence it.
+            if self.failed {
+                self.infer.unify(self.ty_of(value), Ty::ERROR, expr.span);
+            }
         }
     }
 
