@@ -532,7 +532,9 @@ impl Worker {
         }
         let mut pending = Pending::new();
         let origin = if scope.is_marked() { 0 } else { ORIGIN };
-        self.add_marks(scope, mark | origin, &mut pending);
+        if self.add_marks(scope, mark | origin) {
+            pending.push(scope);
+        }
         drop(locked);
         self.spread(pending);
     }
@@ -540,20 +542,23 @@ impl Worker {
     /// Passes a parent's marks to `child`, under that parent's lock.
     fn inherit(&mut self, child: Ref<Scope>, marks: u8, pending: &mut Pending) {
         let inherited = if child.shielded.get() { STOPPED } else { STOPPED | CANCELLED };
-        self.add_marks(child, marks & inherited, pending);
+        if self.add_marks(child, marks & inherited) {
+            // A crowd may be stopped for want of memory, so those with nobody below take no room.
+            let _locked = child.lock.lock(self.access);
+            pending.extend(child.first.get().and(Some(child)));
+        }
     }
 
-    fn add_marks(&mut self, scope: Ref<Scope>, marks: u8, pending: &mut Pending) {
+    /// Tells whether any is new.
+    fn add_marks(&mut self, scope: Ref<Scope>, marks: u8) -> bool {
         let new = marks & !scope.marks.fetch_or(marks, Relaxed);
-        if new == 0 {
-            return;
-        }
-        pending.push(scope);
-        if scope.kind() != Kind::Family
+        if new != 0
+            && scope.kind() != Kind::Family
             && let Some(owner) = scope.owner()
         {
             self.disturb(owner, new & STOPPED != 0);
         }
+        new != 0
     }
 
     fn spread(&mut self, mut pending: Pending) {

@@ -28,7 +28,7 @@ pub struct Waiting {
 pub(super) static LENDING: Waiting = Waiting { call: "call", cancellable: false };
 
 /// A sleep that began behind a crowd of ready threads. Reading the clock is a quarter of a sleep's cost, so it is timed
-/// from the end of the worker's turn: later than it began, and by less than a tick.
+/// from the end of the worker's turn: later than it began, by a tick at most, or by one long call of a built-in.
 pub(super) struct Nap {
     thread: Ref<Thread>,
     stamp: u32,

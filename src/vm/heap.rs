@@ -52,6 +52,8 @@ pub struct Heap {
     pub(super) lists: [FreeList; CLASSES],
     limit: Option<Arc<HeapLimit>>,
     unreported: isize,
+    /// Set while a thread is cleaned up after, which must finish even if it ended for want of memory.
+    pub(super) is_lenient: bool,
 }
 
 /// The free list for blocks of this size, if they are small.
@@ -80,7 +82,7 @@ impl Heap {
     pub fn new(limit: Option<Arc<HeapLimit>>) -> Heap {
         let kept_bytes = if RECYCLES.load(Relaxed) { CLASS_BYTES } else { 0 };
         let list = |class| FreeList { head: ptr::null_mut(), room: kept_bytes / ((class + 1) * GRAIN) };
-        Heap { lists: std::array::from_fn(list), limit, unreported: 0 }
+        Heap { lists: std::array::from_fn(list), limit, unreported: 0, is_lenient: false }
     }
 
     /// A block aligned to 8.
@@ -160,7 +162,7 @@ impl Heap {
     fn fits(&mut self, bytes: usize) -> bool {
         let Some(limit) = &self.limit else { return true };
         let unreported = self.unreported.saturating_add_unsigned(bytes);
-        if limit.used.load(Relaxed).saturating_add(unreported) > limit.max {
+        if limit.used.load(Relaxed).saturating_add(unreported) > limit.max && !self.is_lenient {
             return false;
         }
         self.unreported = unreported;
@@ -181,7 +183,8 @@ impl Heap {
         let layout = layout(bytes)?;
         let growth = layout.size().saturating_sub(old);
         self.charge(growth)?;
-        let block = NonNull::new(memory::refusable(|| get(layout)));
+        let block =
+            NonNull::new(if self.is_lenient { get(layout) } else { memory::refusable(|| get(layout)) });
         self.refund(if block.is_some() { old.saturating_sub(layout.size()) } else { growth });
         block.ok_or_else(|| out_of_memory(bytes))
     }

@@ -46,22 +46,24 @@ impl Cx {
     pub unsafe fn call(&mut self, function: FuncId, args: &[u64]) {
         let bytes = Fiber::bytes_for(self.program(), &[function]);
         let mut memory = smallvec::SmallVec::<[u64; 64]>::from_elem(0, bytes / 8);
+        let was_lenient = std::mem::replace(&mut self.heap.is_lenient, true);
         // SAFETY: the memory stays in place until the fiber has ended.
         unsafe {
             let fiber = Fiber::init(memory.as_mut_ptr().cast(), bytes, self.program(), function, args);
             loop {
                 match self.resume(fiber) {
-                    Stop::Returned => return,
+                    Stop::Returned => break,
                     Stop::Yielded | Stop::Interrupted => {}
                     Stop::Parked => unreachable!("releasing a value never waits"),
-                    // Memory ran out. The rest of the value is lost, but its thread can still end.
+                    // Even the reserve ran out. The rest of the value is lost, but its thread can still end.
                     Stop::Trapped => {
                         self.take_trap();
-                        return self.unwind(fiber);
+                        break self.unwind(fiber);
                     }
                 }
             }
         }
+        self.heap.is_lenient = was_lenient;
     }
 }
 

@@ -46,11 +46,12 @@ pub fn refusable<T>(request: impl FnOnce() -> T) -> T {
     answer
 }
 
-/// Allocates as [`refusable`] does.
+/// Allocates as [`refusable`] does, after mending the reserve, since this memory may never be given back.
 ///
 /// # Safety
 /// The layout is not empty.
 pub unsafe fn obtain(layout: Layout) -> Result<NonNull<u8>, Refused> {
+    restore_reserve();
     // SAFETY: the caller's promise.
     NonNull::new(refusable(|| unsafe { alloc::alloc(layout) })).ok_or(Refused(layout.size()))
 }
@@ -82,11 +83,14 @@ pub fn keep_reserve() {
 #[cold]
 pub fn restore_reserve() {
     let Some(&piece) = PIECE.get() else { return };
-    SPENT.store(false, Relaxed);
+    // Read first, so that workers do not pass its cache line about.
+    if SPENT.load(Relaxed) {
+        SPENT.store(false, Relaxed);
+    }
     for place in RESERVE.iter().filter(|place| place.load(Relaxed).is_null()) {
         // SAFETY: a piece is not empty, and whoever swaps one out of its place owns it.
         unsafe {
-            let Ok(fresh) = obtain(piece) else { return };
+            let Some(fresh) = NonNull::new(refusable(|| alloc::alloc(piece))) else { return };
             if let Some(surplus) = NonNull::new(place.swap(fresh.as_ptr(), AcqRel)) {
                 alloc::dealloc(surplus.as_ptr(), piece);
             }
@@ -108,6 +112,7 @@ pub fn with_alarm(alarm: impl Fn() + 'static, work: impl FnOnce()) {
 }
 
 /// Whether the reserve has rescued this OS thread since it last asked.
+#[inline]
 pub fn was_rescued() -> bool {
     RESCUED.take()
 }

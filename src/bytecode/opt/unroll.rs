@@ -91,8 +91,9 @@ fn recognise(function: &Function, cycle: &Loop) -> Option<Counted> {
         cycle.insts(function).filter_map(|inst| Some((*inst.results.first()?, inst))).collect();
 
     let header = &function[cycle.header];
-    let stays = header.exit.kind == ExitKind::Branch && cycle.blocks.contains(&header.exit.edges[0].to);
-    let test = made.get(header.exit.args.first().filter(|_| stays)?)?;
+    let stays = |edge: usize| cycle.blocks.contains(&header.exit.edges[edge].to);
+    let ends_it = header.exit.kind == ExitKind::Branch && stays(0) && !stays(1);
+    let test = made.get(header.exit.args.first().filter(|_| ends_it)?)?;
     let (Op::Compare(cond @ (Cond::Below | Cond::Lt)), &[i, end]) = (test.op, &test.args[..]) else {
         return None;
     };

@@ -40,7 +40,7 @@ impl Style {
 }
 
 /// Appends to a kola `String`, and keeps the trap if there is no room.
-struct Appender<'a> {
+pub(super) struct Appender<'a> {
     heap: &'a mut Heap,
     out: &'a mut Buffer,
     outcome: Result<(), Trap>,
@@ -53,7 +53,7 @@ impl Write for Appender<'_> {
     }
 }
 
-fn append(
+pub(super) fn append(
     cx: &mut Cx,
     out: &mut Buffer,
     write: impl FnOnce(&mut Appender) -> fmt::Result,

@@ -8,6 +8,7 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 use icu_normalizer::properties::CanonicalCombiningClassMapBorrowed;
 
 use super::Builtin;
+use super::format::append;
 use crate::vm::heap::Buffer;
 use crate::vm::{Cx, Trap};
 use search::*;
@@ -39,13 +40,25 @@ fn utf8_prefix(_: &mut Cx, bytes: &[u8]) -> (usize, usize) {
     }
 }
 
-fn text_change_case(cx: &mut Cx, text: &str, upper: bool, out: &mut Buffer) -> Result<(), Trap> {
-    let changed = if upper { text.to_uppercase() } else { text.to_lowercase() };
-    out.extend(&mut cx.heap, changed.as_bytes())
+/// Goes piece by piece, since Rust's copy of the text could not trap for want of memory.
+fn text_change_case(cx: &mut Cx, mut text: &str, upper: bool, out: &mut Buffer) -> Result<(), Trap> {
+    const PIECE: usize = 64 << 10;
+    // The lower case of a sigma depends on its place in the word.
+    let keeps_words = !upper && text.len() > PIECE && text.contains('Σ');
+    while !text.is_empty() {
+        let mut end = text.ceil_char_boundary(PIECE);
+        if keeps_words {
+            end = text[end..].find(char::is_whitespace).map_or(text.len(), |gap| end + gap);
+        }
+        let (piece, rest) = text.split_at(end);
+        out.extend(&mut cx.heap, if upper { piece.to_uppercase() } else { piece.to_lowercase() }.as_bytes())?;
+        text = rest;
+    }
+    Ok(())
 }
 
 fn text_compose(cx: &mut Cx, text: &str, out: &mut Buffer) -> Result<(), Trap> {
-    out.extend(&mut cx.heap, ComposingNormalizerBorrowed::new_nfc().normalize(text).as_bytes())
+    append(cx, out, |out| ComposingNormalizerBorrowed::new_nfc().normalize_to(text, out))
 }
 
 /// In the order of `Property` in `std/char.kl`.

@@ -46,6 +46,8 @@ pub fn work(cx: &mut Cx, main: Block) {
         if cx.run.watchful {
             trace_run(cx, thread);
         }
+        // What took the reserve before now is no fault of this thread's.
+        memory::was_rescued();
         // SAFETY: the scheduler gives a thread to one worker at a time, and only until it has returned or trapped.
         let stop = unsafe { cx.resume(Task::fiber(thread)) };
         if cx.run.watchful
@@ -140,8 +142,6 @@ fn trapped(cx: &mut Cx, thread: Ref<Thread>, trap: Trap) {
         }
     }
     cx.end_stopped(thread);
-    // If reporting this trap took the reserve, that is no fault of the next thread's.
-    memory::was_rescued();
     memory::restore_reserve();
 }
 
