@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::ir::Scalar;
 use crate::front::deep;
@@ -27,7 +27,7 @@ pub struct Piece {
     pub scalar: Scalar,
 }
 
-pub type Pieces = SmallVec<[Piece; 4]>;
+pub type Pieces = SmallVec<Piece, 4>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
@@ -241,7 +241,7 @@ impl<'a> Layouts<'a> {
         };
         let tag = Scalar::unsigned(align);
         let pieces = rest.map(|rest| {
-            let mut pieces: Pieces = smallvec![Piece { offset: 0, scalar: tag }];
+            let mut pieces: Pieces = [Piece { offset: 0, scalar: tag }].into();
             pieces.extend(rest);
             pieces
         });

@@ -148,7 +148,7 @@ pub fn deep<T>(level: impl FnOnce() -> T) -> T {
 
 /// As `collect`, which takes several times as long for the one or two items that most of these lists have.
 #[inline(always)]
-fn few<A: smallvec::Array>(items: impl IntoIterator<Item = A::Item>) -> SmallVec<A> {
+fn few<T, const N: usize>(items: impl IntoIterator<Item = T>) -> SmallVec<T, N> {
     let mut list = SmallVec::new();
     for item in items {
         list.push(item);

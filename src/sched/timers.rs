@@ -68,7 +68,7 @@ impl Entry {
 #[derive(Default)]
 struct Bucket {
     /// Once sorted, the earliest is last.
-    entries: SmallVec<[Entry; 1]>,
+    entries: SmallVec<Entry, 1>,
     sorted: bool,
 }
 
@@ -217,7 +217,7 @@ impl Worker {
             return false;
         }
         let exact = self.world().is_simulated();
-        let mut due = SmallVec::<[Target; 64]>::new();
+        let mut due = SmallVec::<Target, 64>::new();
         timers.change(self.access, |entries| {
             entries.visit_due(now, true, exact, self.access, |entry| {
                 due.push(entry.target);

@@ -45,7 +45,7 @@ impl Cx {
     /// The arguments are the function's, and no fiber is running on this `Cx`.
     pub unsafe fn call(&mut self, function: FuncId, args: &[u64]) {
         let bytes = Fiber::bytes_for(self.program(), &[function]);
-        let mut memory = smallvec::SmallVec::<[u64; 64]>::from_elem(0, bytes / 8);
+        let mut memory: smallvec::SmallVec<u64, 64> = std::iter::repeat_n(0, bytes / 8).collect();
         let was_lenient = std::mem::replace(&mut self.heap.is_lenient, true);
         // SAFETY: the memory stays in place until the fiber has ended.
         unsafe {

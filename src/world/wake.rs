@@ -85,7 +85,7 @@ pub struct Readiness {
 
 #[derive(Default)]
 struct Listeners {
-    waiters: SmallVec<[Waiter; 1]>,
+    waiters: SmallVec<Waiter, 1>,
     /// One for each end of a split connection.
     watches: [Option<Watch>; 2],
 }

@@ -13,7 +13,7 @@ pub struct Cfg {
     pub order: Vec<Block>,
     position: SecondaryMap<Block, u32>,
     /// One entry for each edge from a reachable block.
-    pub preds: SecondaryMap<Block, SmallVec<[Block; 2]>>,
+    pub preds: SecondaryMap<Block, SmallVec<Block, 2>>,
 }
 
 /// A step of a walk over the dominator tree.
@@ -44,7 +44,7 @@ impl Cfg {
     pub fn new(function: &Function) -> Cfg {
         let start = Function::ENTRY;
         let mut order = Vec::with_capacity(function.blocks.len());
-        let mut preds = function.per_block::<SmallVec<[Block; 2]>>();
+        let mut preds = function.per_block::<SmallVec<Block, 2>>();
         // Taking the last edge first puts a branch's first target right after it.
         let mut stack = Vec::with_capacity(function.blocks.len());
         stack.push((start, function[start].exit.targets().rev()));
@@ -102,7 +102,7 @@ impl Cfg {
     /// Enters each block after all its predecessors but those of back edges, and leaves it after
     /// all the blocks that it dominates.
     pub fn dominator_walk(&self) -> Vec<Visit> {
-        let mut children = vec![SmallVec::<[u32; 2]>::new(); self.order.len()];
+        let mut children = vec![SmallVec::<u32, 2>::new(); self.order.len()];
         for (at, parent) in (0..).zip(self.dominators()).skip(1) {
             children[parent as usize].push(at);
         }

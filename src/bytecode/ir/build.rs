@@ -161,6 +161,6 @@ impl Builder {
 
     fn exit(&mut self, kind: ExitKind, args: &[Value], targets: impl IntoIterator<Item = Block>) {
         let edges = targets.into_iter().map(|to| Edge { to, args: Values::new() }).collect();
-        self.function[self.block].exit = Exit { kind, args: Values::from_slice(args), edges };
+        self.function[self.block].exit = Exit { kind, args: Values::from(args), edges };
     }
 }

@@ -51,7 +51,7 @@ ids! {
     CleanupId "cleanup"
 }
 
-pub type Values = SmallVec<[Value; 4]>;
+pub type Values = SmallVec<Value, 4>;
 
 /// Where a thread starts: `start` is called with the number of `entry` as its one argument.
 #[derive(Clone, Copy, Debug)]
@@ -122,7 +122,7 @@ pub struct Function {
     pub origin: Origin,
     /// The first block is the entry: no edge leads to it, and its parameters are the function's.
     pub blocks: PrimaryMap<Block, BlockData>,
-    pub results: SmallVec<[Kind; MAX_RESULTS]>,
+    pub results: SmallVec<Kind, MAX_RESULTS>,
     pub values: PrimaryMap<Value, ValueData>,
     /// The size of each slot in bytes, a multiple of 8.
     pub slots: PrimaryMap<Slot, u32>,
@@ -209,7 +209,7 @@ pub struct Place {
 pub struct Exit {
     pub kind: ExitKind,
     pub args: Values,
-    pub edges: SmallVec<[Edge; 2]>,
+    pub edges: SmallVec<Edge, 2>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -383,7 +383,7 @@ impl Cleanup {
 impl Inst {
     /// An instruction that cannot stop.
     pub fn new(op: Op, args: &[Value], results: &[Value]) -> Inst {
-        Inst { op, args: Values::from_slice(args), results: Values::from_slice(results), site: None }
+        Inst { op, args: Values::from(args), results: Values::from(results), site: None }
     }
 
     /// The values that its cleanup needs.
@@ -403,8 +403,8 @@ impl Inst {
 
 impl Exit {
     pub fn jump(to: Block, args: &[Value]) -> Exit {
-        let edge = Edge { to, args: Values::from_slice(args) };
-        Exit { kind: ExitKind::Jump, args: Values::new(), edges: smallvec::smallvec![edge] }
+        let edge = Edge { to, args: Values::from(args) };
+        Exit { kind: ExitKind::Jump, args: Values::new(), edges: [edge].into() }
     }
 
     pub fn targets(&self) -> impl DoubleEndedIterator<Item = Block> {

@@ -14,7 +14,7 @@ use crate::bytecode::ir::{
 use crate::bytecode::layout::Layouts;
 use crate::front::types::{Callee, Ty, TyKind, Tys};
 
-type Kinds = SmallVec<[Kind; 8]>;
+type Kinds = SmallVec<Kind, 8>;
 
 /// How a function of these types is called.
 pub(super) struct Convention {
@@ -49,7 +49,7 @@ impl Convention {
         let mut words = Kinds::new();
         words.extend(self.results.is_none().then_some(Kind::Int));
         for kinds in &self.by_value[..self.overflow] {
-            words.extend_from_slice(kinds.as_deref().unwrap_or(&[Kind::Int]));
+            words.extend_from_slice_copy(kinds.as_deref().unwrap_or(&[Kind::Int]));
         }
         words.extend((self.overflow < self.params.len()).then_some(Kind::Int));
         words.extend(self.trail.then_some(Kind::Int));

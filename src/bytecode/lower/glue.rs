@@ -171,7 +171,7 @@ impl Writer<'_, '_> {
     }
 
     fn free_by(&mut self, path: &str, ty: Ty, arguments: &[Datum]) {
-        let callee = Callee { function: self.types.lang_fn(path), types: Tys::from_slice(&[ty]) };
+        let callee = Callee { function: self.types.lang_fn(path), types: Tys::from([ty]) };
         self.call_freeing(Job::Body(callee, Mode::Freeing), arguments);
     }
 

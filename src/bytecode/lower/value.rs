@@ -32,7 +32,7 @@ pub(super) enum At {
 
 impl Datum {
     pub fn values(ty: Ty, values: &[Value]) -> Datum {
-        Datum { ty, at: At::Values(Values::from_slice(values)) }
+        Datum { ty, at: At::Values(Values::from(values)) }
     }
 
     pub fn memory(ty: Ty, base: Value) -> Datum {

@@ -108,7 +108,7 @@ pub fn fold(function: &mut Function, definitions: &Definitions, data: &Data, ins
 }
 
 fn instead(op: Op, args: &[Value]) -> Option<Folded> {
-    Some(Folded::Inst(op, Values::from_slice(args)))
+    Some(Folded::Inst(op, Values::from(args)))
 }
 
 struct Folder<'a> {

@@ -7,10 +7,10 @@ use super::Aliases;
 use crate::bytecode::ir::{Block, Function, Value};
 
 /// For each block, the edges into it: the block that each leaves, and its number there.
-pub type Incoming = SecondaryMap<Block, SmallVec<[(Block, usize); 2]>>;
+pub type Incoming = SecondaryMap<Block, SmallVec<(Block, usize), 2>>;
 
 pub fn incoming(function: &Function) -> Incoming {
-    let mut incoming = function.per_block::<SmallVec<_>>();
+    let mut incoming = function.per_block::<SmallVec<_, _>>();
     for (block, data) in &function.blocks {
         data.exit.targets().enumerate().for_each(|(at, to)| incoming[to].push((block, at)));
     }

@@ -72,8 +72,8 @@ fn accessed(function: &Function, inst: &Inst) -> Option<(Slot, Field)> {
 }
 
 /// The distinct accesses to each slot that can be promoted.
-fn candidates(function: &Function) -> SecondaryMap<Slot, SmallVec<[Field; 4]>> {
-    let mut fields = SecondaryMap::<Slot, SmallVec<[Field; 4]>>::new();
+fn candidates(function: &Function) -> SecondaryMap<Slot, SmallVec<Field, 4>> {
+    let mut fields = SecondaryMap::<Slot, SmallVec<Field, 4>>::new();
     let mut pinned = Vec::new();
     let mut depths = SecondaryMap::<CleanupId, u32>::new();
     let slot_of = |value| {
@@ -179,7 +179,7 @@ impl Promoter {
     /// Makes a site hold the values of the promoted slots in its cleanup.
     fn hold(&mut self, function: &mut Function, block: Block, site: &mut Site) {
         let links = function.cleanup_list(site.cleanup).take(MAX_CLEANUP_DEPTH as usize);
-        let mut slots: SmallVec<[Slot; 8]> = links.flat_map(Cleanup::slots).collect();
+        let mut slots: SmallVec<Slot, 8> = links.flat_map(Cleanup::slots).collect();
         slots.sort_unstable();
         slots.dedup();
         for slot in slots {

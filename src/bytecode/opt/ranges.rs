@@ -5,7 +5,7 @@
 //! assumptions that it makes, and only a walk in which all of them held may change the function.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::fold::Definitions;
 use super::intervals::Interval;
@@ -71,7 +71,7 @@ pub fn run(function: &mut Function, proofs: &mut Vec<CheckReport>) -> bool {
             Edit::Constant(bits) => (Op::Unary(UnaryOp::Bitcast), Some(bits)),
         };
         let old = function[block].insts[at].clone();
-        let args = bits.map_or(old.args, |bits| Values::from_slice(&[function.int(bits)]));
+        let args = bits.map_or(old.args, |bits| Values::from([function.int(bits)]));
         let result = old.results.first().copied().unwrap_or_else(|| function.new_value(Kind::Int));
         function[block].insts[at] = Inst::new(op, &args, &[result]);
     }
@@ -94,7 +94,7 @@ struct Walk<'a> {
     definitions: &'a Definitions,
     intervals: SecondaryMap<Value, Interval>,
     /// The comparisons known to hold with each value on the left.
-    orderings: SecondaryMap<Value, SmallVec<[(Cond, Value); 2]>>,
+    orderings: SecondaryMap<Value, SmallVec<(Cond, Value), 2>>,
     undo: Vec<Undo>,
     scopes: Vec<usize>,
     /// What the edges so far bring to each block parameter.
@@ -194,7 +194,7 @@ impl<'a> Walk<'a> {
                 .iter()
                 .map(move |&(from, at)| (from, self.function[from].exit.edges[at].args[index]))
         };
-        let mut sources: SmallVec<[Value; MAX_SOURCES]> = smallvec![self.function[header].params[index]];
+        let mut sources: SmallVec<Value, MAX_SOURCES> = [self.function[header].params[index]].into();
         sources.extend(
             brought(header, index).filter(|edge| self.cfg.is_back_edge(edge.0, header)).map(|edge| edge.1),
         );

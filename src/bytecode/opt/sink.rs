@@ -12,7 +12,7 @@ const REACH: usize = 256;
 /// The function must be tidy, and needs simplifying afterwards, as a path may now load twice.
 pub fn run(function: &mut Function) -> bool {
     let cfg = Cfg::new(function);
-    let mut users = function.per_value::<SmallVec<[Block; 2]>>();
+    let mut users = function.per_value::<SmallVec<Block, 2>>();
     for (block, data) in &function.blocks {
         for value in data.uses() {
             if users[value].last() != Some(&block) {

@@ -76,7 +76,7 @@ fn skip_empty_blocks(function: &mut Function) {
             }
             let target = &function[edge.to];
             let passed_on = |values: &Values| {
-                let mut values = Values::from_slice(values);
+                let mut values = values.clone();
                 for value in &mut values {
                     let at = target.params.iter().position(|param| param == value);
                     *value = at.map_or(*value, |at| edge.args[at]);

@@ -163,11 +163,8 @@ fn add_gate(function: &mut Function, counted: &Counted, incoming: &Incoming) -> 
     let has_room =
         function.append(gate, Op::Compare(*cond), &[function[gate].params[counted.counter], end], Kind::Int);
     let edge = Edge { to: cycle.header, args: function[gate].params.clone() };
-    function[gate].exit = Exit {
-        kind: ExitKind::Branch,
-        args: Values::from_slice(&[has_room]),
-        edges: [edge.clone(), edge].into(),
-    };
+    function[gate].exit =
+        Exit { kind: ExitKind::Branch, args: Values::from([has_room]), edges: [edge.clone(), edge].into() };
     for &(from, at) in incoming[cycle.header].iter().filter(|edge| !cycle.blocks.contains(&edge.0)) {
         function[from].exit.edges[at].to = before;
     }

@@ -47,7 +47,7 @@ pub fn index_by_name(
     names: impl Iterator<Item = Ident>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> FxHashMap<Symbol, u32> {
-    let (mut positions, mut spans) = (FxHashMap::default(), SmallVec::<[Span; 8]>::new());
+    let (mut positions, mut spans) = (FxHashMap::default(), SmallVec::<Span, 8>::new());
     for (index, name) in (0u32..).zip(names) {
         spans.push(name.span);
         let first = *positions.entry(name.name).or_insert(index);

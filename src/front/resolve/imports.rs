@@ -15,11 +15,11 @@ struct Binder<'a> {
     items: &'a mut Items,
     diagnostics: &'a mut Vec<Diagnostic>,
     /// The imports that would give a module a name, until that name is first asked for.
-    waiting: FxHashMap<(ModuleId, Symbol), SmallVec<[usize; 1]>>,
+    waiting: FxHashMap<(ModuleId, Symbol), SmallVec<usize, 1>>,
 }
 
 pub(super) fn bind(items: &mut Items, diagnostics: &mut Vec<Diagnostic>) {
-    let mut waiting: FxHashMap<_, SmallVec<_>> = FxHashMap::default();
+    let mut waiting: FxHashMap<_, SmallVec<_, _>> = FxHashMap::default();
     for (id, module) in (0..).map(ModuleId).zip(&items.modules) {
         for (index, import) in module.imports.iter().enumerate() {
             waiting.entry((id, import.ast.name.name)).or_default().push(index);

@@ -52,7 +52,7 @@ impl Facts {
 
 /// A struct or enum with the facts of its arguments, which are all that its own facts depend on.
 /// There are finitely many, even for a type that holds ever larger instances of itself.
-pub(super) type Shape = (AdtId, SmallVec<[Facts; 4]>);
+pub(super) type Shape = (AdtId, SmallVec<Facts, 4>);
 
 /// One round of the search for the least facts of recursive types.
 struct Round<'a> {

@@ -19,7 +19,7 @@ enum Family {
 
 #[derive(Default)]
 pub(super) struct Members {
-    by_name: FxHashMap<(Family, Symbol), SmallVec<[Def; 1]>>,
+    by_name: FxHashMap<(Family, Symbol), SmallVec<Def, 1>>,
 }
 
 impl Members {
@@ -64,7 +64,7 @@ impl Members {
 
 impl Types {
     /// The narrowest first.
-    fn families(&self, ty: Ty) -> SmallVec<[Family; 2]> {
+    fn families(&self, ty: Ty) -> SmallVec<Family, 2> {
         let families: &[Family] = match self.kind(ty) {
             TyKind::Adt(adt, _) => &[Family::Adt(*adt)],
             TyKind::Int(_) => &[Family::Exactly(ty), Family::Ints],
@@ -123,7 +123,7 @@ impl Types {
         self.members_named(ty, name.into()).find_map(|member| {
             let Def::Fn(function) = member else { return None };
             let scope = self.impl_scope(self.function(function).owner?);
-            let mut types = Tys::from_elem(Ty::ERROR, scope.generics.types.len());
+            let mut types = std::iter::repeat_n(Ty::ERROR, scope.generics.types.len()).collect::<Tys>();
             self.fit(scope.self_ty?, ty, &mut types).then_some(Callee { function, types })
         })
     }

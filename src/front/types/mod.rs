@@ -164,7 +164,7 @@ impl Types {
         let generics = self.adt_generics(adt);
         let regions = few(generics.regions.iter().map(|_| Region::Erased));
         let rows = few(generics.rows.iter().map(|_| Row::default()));
-        self.intern(TyKind::Adt(adt, Args { types: Tys::from_slice(types), regions, rows }))
+        self.intern(TyKind::Adt(adt, Args { types: Tys::from(types), regions, rows }))
     }
 
     /// An instance of a type that the compiler knows: `lang_ty(Lang::Option, &[item])`.

@@ -16,7 +16,7 @@ use crate::front::syntax::ast::{FloatTy, IntTy};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Ty(u32);
 
-pub type Tys = SmallVec<[Ty; 4]>;
+pub type Tys = SmallVec<Ty, 4>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TyKind {
@@ -51,8 +51,8 @@ pub enum TyKind {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Args {
     pub types: Tys,
-    pub regions: SmallVec<[Region; 2]>,
-    pub rows: SmallVec<[Row; 1]>,
+    pub regions: SmallVec<Region, 2>,
+    pub rows: SmallVec<Row, 1>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -60,7 +60,7 @@ pub(super) struct Reader<'a> {
     pub elided: Elided,
     pub holes: Option<&'a mut dyn Holes>,
     /// The regions met so far outside function types, for elision.
-    pub met: SmallVec<[Region; 4]>,
+    pub met: SmallVec<Region, 4>,
     pub in_alias: bool,
 }
 

@@ -199,7 +199,7 @@ impl<'a> Hunt<'a> {
     /// Whether there was a seed left to try.
     fn try_next(&self, trial: &mut Trial) -> bool {
         let take = |taken| (taken < self.limit.load(Relaxed) && !self.stop.load(Relaxed)).then(|| taken + 1);
-        let Ok(index) = self.taken.fetch_update(Relaxed, Relaxed, take) else { return false };
+        let Ok(index) = self.taken.try_update(Relaxed, Relaxed, take) else { return false };
         let seed = self.first_seed.wrapping_add(index);
         if let (Verdict::Failed(_), _) = trial.guided(seed, Random::new(seed, self.length)) {
             self.limit.fetch_min(index, Relaxed);

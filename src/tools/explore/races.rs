@@ -26,7 +26,7 @@ pub struct Footprint {
     /// It conflicts with every other step.
     pub everything: bool,
     /// Each object once, and whether it was written.
-    touches: SmallVec<[(Object, bool); 3]>,
+    touches: SmallVec<(Object, bool), 3>,
 }
 
 impl Footprint {
@@ -66,7 +66,7 @@ pub struct Race {
 #[derive(Default)]
 struct Uses {
     writer: Option<usize>,
-    readers: SmallVec<[usize; 4]>,
+    readers: SmallVec<usize, 4>,
 }
 
 /// Vector clocks: for each step and thread, one past the thread's latest step that is, or happens before, that step.
@@ -93,7 +93,7 @@ impl Clocks {
 
     /// The threads that could begin a run in which `second` comes before `first`.
     fn openers(&self, steps: &[Step], first: usize, second: usize) -> Threads {
-        let mut movable: SmallVec<[usize; 8]> = SmallVec::new();
+        let mut movable: SmallVec<usize, 8> = SmallVec::new();
         let (mut seen, mut openers): (Threads, Threads) = (0, 0);
         for step in first + 1..=second {
             let bit = 1 << steps[step].thread;

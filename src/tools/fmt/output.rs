@@ -3,8 +3,6 @@
 //! To the layout a comment has no width. It stays between the same two tokens, on its own line or not as it
 //! was, which is why formatting twice changes nothing.
 
-use std::convert::Infallible;
-
 use pretty::{Render, RenderAnnotated};
 
 use super::INDENT;
@@ -85,9 +83,9 @@ impl Output {
 }
 
 impl Render for Output {
-    type Error = Infallible;
+    type Error = !;
 
-    fn write_str(&mut self, text: &str) -> Result<usize, Infallible> {
+    fn write_str(&mut self, text: &str) -> Result<usize, !> {
         if text == "\n" {
             (self.newlines, self.spaces, self.at_line_start) = (self.newlines.max(1), 0, true);
             return Ok(1);
@@ -102,13 +100,13 @@ impl Render for Output {
         Ok(text.len())
     }
 
-    fn fail_doc(&self) -> Infallible {
+    fn fail_doc(&self) -> ! {
         unreachable!("`fail` stands only where a group is measured")
     }
 }
 
 impl RenderAnnotated<'_, Note<'_>> for Output {
-    fn push_annotation(&mut self, note: &Note) -> Result<(), Infallible> {
+    fn push_annotation(&mut self, note: &Note) -> Result<(), !> {
         match *note {
             Note::Comment(comment) => self.comment(comment),
             Note::Verbatim(text) => {
@@ -124,7 +122,7 @@ impl RenderAnnotated<'_, Note<'_>> for Output {
         Ok(())
     }
 
-    fn pop_annotation(&mut self) -> Result<(), Infallible> {
+    fn pop_annotation(&mut self) -> Result<(), !> {
         Ok(())
     }
 }

@@ -166,7 +166,7 @@ impl Builder<'_> {
         self.snapshot(id)
     }
 
-    pub(super) fn operands(&mut self, ids: &[ExprId]) -> SmallVec<[Operand; 2]> {
+    pub(super) fn operands(&mut self, ids: &[ExprId]) -> SmallVec<Operand, 2> {
         let last_active = ids.iter().rposition(|&id| !self.is_inert(id)).unwrap_or(0);
         let operand = |(index, &id)| if index < last_active { self.snapshot(id) } else { self.operand(id) };
         few(ids.iter().enumerate().map(operand))
@@ -242,14 +242,14 @@ impl Builder<'_> {
     /// Keeps the temporaries that the value of a `let` lends directly until `scope` ends.
     pub(super) fn extend_temporaries(&mut self, value: ExprId, scope: usize) {
         let tree = self.tree;
-        let mut pending = SmallVec::<[ExprId; 4]>::from_slice(&[value]);
+        let mut pending = SmallVec::<ExprId, 4>::from([value]);
         while let Some(id) = pending.pop() {
             if !self.types.has_regions(tree[id].ty) {
                 continue;
             }
             match &tree[id].kind {
                 ExprKind::Ref { place, .. } => pending.push(self.extend_place(*place, scope)),
-                ExprKind::Tuple(items) | ExprKind::Array(items) => pending.extend_from_slice(items),
+                ExprKind::Tuple(items) | ExprKind::Array(items) => pending.extend(items),
                 ExprKind::Construct { fields, .. } => pending.extend(fields.iter().map(|field| field.1)),
                 ExprKind::Repeat(item) | ExprKind::Shield(item) => pending.push(*item),
                 ExprKind::Block { tail, .. } => pending.extend(*tail),
@@ -308,7 +308,7 @@ impl Builder<'_> {
         base: Option<ExprId>,
     ) -> Rvalue {
         let ty = self.tree[id].ty;
-        let values: SmallVec<[ExprId; 4]> = few(fields.iter().map(|field| field.1));
+        let values: SmallVec<ExprId, 4> = few(fields.iter().map(|field| field.1));
         let values = match base {
             Some(_) => values.iter().map(|&value| self.snapshot(value)).collect(),
             None => self.operands(&values),
@@ -370,7 +370,7 @@ impl Builder<'_> {
         let tree = self.tree;
         let last_active = args.iter().rposition(|&arg| !self.is_inert(arg)).unwrap_or(0);
         let mut operands = Vec::with_capacity(args.len());
-        let mut reserved = SmallVec::<[_; 1]>::new();
+        let mut reserved = SmallVec::<_, 1>::new();
         for (index, &arg) in args.iter().enumerate() {
             let (ty, span) = (tree[arg].ty, tree[arg].span);
             operands.push(match tree[arg].kind {

@@ -168,7 +168,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn match_arms(&mut self, value: ExprId, arms: &[Arm], result: Place, span: Span) {
-        let pats: SmallVec<[PatId; 8]> = arms.iter().map(|arm| arm.pat).collect();
+        let pats: SmallVec<PatId, 8> = arms.iter().map(|arm| arm.pat).collect();
         let has_guards = arms.iter().any(|arm| arm.guard.is_some());
         let scrutinee = self.scrutinee(value, &pats, has_guards);
         if scrutinee.is_consumed && self.is_resource(scrutinee.place) {

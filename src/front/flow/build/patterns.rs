@@ -3,7 +3,7 @@
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::expr::constant;
 use super::{Builder, int};
@@ -18,14 +18,14 @@ pub type Choices = [(PatId, PatId)];
 #[derive(Clone)]
 pub struct Row<'c> {
     /// The last is tried first.
-    tests: SmallVec<[(Place, PatId); 2]>,
+    tests: SmallVec<(Place, PatId), 2>,
     choices: &'c Choices,
     success: BlockId,
 }
 
 impl<'c> Row<'c> {
     pub fn new(place: Place, pat: PatId, choices: &'c Choices, success: BlockId) -> Row<'c> {
-        Row { tests: smallvec![(place, pat)], choices, success }
+        Row { tests: [(place, pat)].into(), choices, success }
     }
 }
 
@@ -34,10 +34,10 @@ pub fn chosen(choices: &Choices, or: PatId) -> Option<PatId> {
 }
 
 /// The patterns directly inside one.
-pub fn children(tree: &tree::Body, pat: PatId) -> SmallVec<[PatId; 4]> {
+pub fn children(tree: &tree::Body, pat: PatId) -> SmallVec<PatId, 4> {
     match &tree[pat].kind {
         PatKind::Bind { inner, .. } => few(*inner),
-        PatKind::Deref(inner) | PatKind::Contents(inner) => smallvec![*inner],
+        PatKind::Deref(inner) | PatKind::Contents(inner) => [*inner].into(),
         PatKind::Fields { fields, .. } => few(fields.iter().map(|field| field.1)),
         PatKind::Slice { prefix, rest, suffix } => prefix.iter().chain(rest).chain(suffix).copied().collect(),
         PatKind::Or(sides) => sides[..].into(),
@@ -111,13 +111,13 @@ impl Builder<'_> {
     }
 
     /// The patterns directly inside one that is not a `|`, each with its place.
-    pub(super) fn parts(&mut self, place: Place, pat: PatId) -> SmallVec<[(Place, PatId); 4]> {
+    pub(super) fn parts(&mut self, place: Place, pat: PatId) -> SmallVec<(Place, PatId), 4> {
         let tree = self.tree;
         let part = |builder: &mut Self, step, pat: PatId| (builder.step(place, step, tree[pat].ty), pat);
         match &tree[pat].kind {
             PatKind::Bind { inner, .. } => inner.iter().map(|&inner| (place, inner)).collect(),
-            PatKind::Deref(inner) => smallvec![part(self, Step::Deref, *inner)],
-            PatKind::Contents(inner) => smallvec![part(self, Step::Contents, *inner)],
+            PatKind::Deref(inner) => [part(self, Step::Deref, *inner)].into(),
+            PatKind::Contents(inner) => [part(self, Step::Contents, *inner)].into(),
             PatKind::Fields { variant, fields } => {
                 fields.iter().map(|&(field, pat)| part(self, field_step(*variant, field), pat)).collect()
             }
@@ -181,7 +181,7 @@ impl Builder<'_> {
             }
         }
         let mut cases: Vec<_> = groups.keys().map(|&value| (value, self.new_block())).collect();
-        let blocks: SmallVec<[BlockId; 4]> = cases.iter().map(|case| case.1).collect();
+        let blocks: SmallVec<BlockId, 4> = cases.iter().map(|case| case.1).collect();
         let kind = match self.types.kind(self.ty(place)) {
             TyKind::Bool => {
                 let [otherwise, then] =

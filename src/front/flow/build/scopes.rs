@@ -21,7 +21,7 @@ const COPIED_BYTES: usize = 400;
 
 #[derive(Default)]
 pub struct Scope {
-    entries: SmallVec<[Entry; 4]>,
+    entries: SmallVec<Entry, 4>,
 }
 
 struct Entry {
@@ -124,7 +124,7 @@ impl Builder<'_> {
         if self.scopes[scope].entries.is_empty() {
             return self.scopes.truncate(scope);
         }
-        let actions: SmallVec<[Action; 8]> = few(self.scopes[scope].entries.iter().map(|entry| entry.action));
+        let actions: SmallVec<Action, 8> = few(self.scopes[scope].entries.iter().map(|entry| entry.action));
         if self.scopes[scope].entries.iter().any(|entry| !entry.rungs.is_empty()) {
             self.build_rungs(span);
         }
@@ -177,7 +177,7 @@ impl Builder<'_> {
     /// Leaves scopes for `target`. Whatever follows cannot be reached.
     pub(super) fn jump(&mut self, target: Target, span: Span) {
         let entries = self.scopes[target.depth..].iter().rev().flat_map(|scope| scope.entries.iter().rev());
-        let actions: SmallVec<[Action; 16]> = few(entries.map(|entry| entry.action).take(COPIED_ACTIONS + 1));
+        let actions: SmallVec<Action, 16> = few(entries.map(|entry| entry.action).take(COPIED_ACTIONS + 1));
         let bytes = |action: &Action| {
             if let Action::Defer { written, .. } = action { written.range().len() } else { 0 }
         };

@@ -124,18 +124,17 @@ const ANY_INDEX: Step = Step::Index(Local::RESULT);
 #[derive(PartialEq, Eq, Hash)]
 pub struct Footprint {
     /// From the local outwards. All indexes are alike, and a view is the place that it views.
-    steps: SmallVec<[Step; 3]>,
+    steps: SmallVec<Step, 3>,
     pub is_loose: bool,
 }
 
 impl Footprint {
     pub fn of(draft: &Draft, place: Place) -> Footprint {
-        let mut steps: SmallVec<[Step; 3]> =
-            few(draft.body.steps(place).filter_map(|(_, step)| match step {
-                Step::Contents | Step::Range { .. } => None,
-                Step::Index(_) | Step::Element(_) => Some(ANY_INDEX),
-                step => Some(step),
-            }));
+        let mut steps: SmallVec<Step, 3> = few(draft.body.steps(place).filter_map(|(_, step)| match step {
+            Step::Contents | Step::Range { .. } => None,
+            Step::Index(_) | Step::Element(_) => Some(ANY_INDEX),
+            step => Some(step),
+        }));
         let mut after_last_reference = steps.iter().take_while(|&&step| step != Step::Deref);
         let is_loose =
             draft.is_plain(place) && !after_last_reference.any(|step| matches!(step, Step::Payload { .. }));

@@ -113,7 +113,7 @@ impl<'a> Constraints<'a> {
     fn step(&mut self, base: Place, step: Step) -> Slots {
         let (draft, slots) = (self.regions.draft, self.place(base));
         match step {
-            Step::Deref => Slots::from_slice(&slots[1..]),
+            Step::Deref => Slots::from(&slots[1..]),
             Step::Field(field) => self.regions.field(draft.ty(base), &slots, 0, field),
             Step::Payload { variant, field } => self.regions.field(draft.ty(base), &slots, variant, field),
             _ => slots,
@@ -163,7 +163,7 @@ impl<'a> Constraints<'a> {
         if !callee.types.iter().any(|&ty| self.regions.draft.types.has_regions(ty)) {
             return Arguments { regions, types: None };
         }
-        let types: SmallVec<[Slots; 2]> =
+        let types: SmallVec<Slots, 2> =
             few(callee.types.iter().map(|&ty| self.regions.slots(ty, &Arguments::default())));
         generics.relations().for_each(|(index, relation)| self.relate(callee, &types, index, relation));
         for (index, slots) in types.iter().enumerate() {
@@ -308,7 +308,7 @@ impl<'a> Constraints<'a> {
                 let opened = self.regions.open(ty, &slots);
                 let parts = self.regions.split(ty, &opened);
                 call.arguments.iter().zip(&parts).for_each(|(argument, (_, to))| self.argument(argument, to));
-                Slots::from_slice(parts[parts.len() - 1].1)
+                Slots::from(parts[parts.len() - 1].1)
             }
         };
         self.regions.require_implied(result, &from);

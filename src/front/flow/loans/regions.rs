@@ -29,7 +29,7 @@ pub enum Slot {
     Bound(u32),
 }
 
-pub type Slots = SmallVec<[Slot; 4]>;
+pub type Slots = SmallVec<Slot, 4>;
 
 /// `longer` must outlive `shorter`, because a value flows from one to the other.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ pub struct Edge {
 pub struct Arguments {
     pub regions: Slots,
     /// `None` if no type parameter has regions, as in the function being checked.
-    pub types: Option<SmallVec<[Slots; 2]>>,
+    pub types: Option<SmallVec<Slots, 2>>,
 }
 
 /// Marks the regions and edges that are made from now on.
@@ -136,7 +136,7 @@ impl<'a> Regions<'a> {
     #[inline(never)]
     fn push_slots_of(&mut self, kind: &TyKind, arguments: &Arguments, in_function: bool, out: &mut Slots) {
         if let (TyKind::Param { index, .. }, Some(types)) = (kind, &arguments.types) {
-            out.extend_from_slice(&types[*index as usize]);
+            out.extend_from_slice_copy(&types[*index as usize]);
         }
         for region in own_regions(kind) {
             out.push(match *region {
@@ -154,7 +154,7 @@ impl<'a> Regions<'a> {
     }
 
     /// The types written inside `ty`, each with its share of the slots.
-    pub fn split<'s>(&mut self, ty: Ty, slots: &'s [Slot]) -> SmallVec<[(Ty, &'s [Slot]); 4]> {
+    pub fn split<'s>(&mut self, ty: Ty, slots: &'s [Slot]) -> SmallVec<(Ty, &'s [Slot]), 4> {
         let kind = self.draft.types.kind(ty);
         let mut rest = &slots[own_regions(kind).len()..];
         let share = |part| (part, rest.split_off(..self.width(part)).expect("a type has all its slots"));
@@ -165,11 +165,11 @@ impl<'a> Regions<'a> {
     pub fn field(&mut self, ty: Ty, slots: &[Slot], variant: u32, field: u32) -> Slots {
         let (types, parts) = (self.draft.types, self.split(ty, slots));
         let TyKind::Adt(adt, args) = types.kind(ty) else {
-            return Slots::from_slice(parts[field as usize].1);
+            return Slots::from(parts[field as usize].1);
         };
         let arguments = Arguments {
-            regions: Slots::from_slice(&slots[..args.regions.len()]),
-            types: Some(few(parts.iter().map(|part| Slots::from_slice(part.1)))),
+            regions: Slots::from(&slots[..args.regions.len()]),
+            types: Some(few(parts.iter().map(|part| Slots::from(part.1)))),
         };
         self.slots(types.variants(*adt)[variant as usize].fields[field as usize].ty, &arguments)
     }
@@ -222,7 +222,7 @@ impl<'a> Regions<'a> {
     fn open_part(&mut self, ty: Ty, slots: &[Slot], chosen: &mut Vec<(Slot, Slot)>, out: &mut Slots) {
         let kind = self.draft.types.kind(ty);
         if slots.is_empty() || matches!(kind, TyKind::Fn(_)) {
-            return out.extend_from_slice(slots);
+            return out.extend_from_slice_copy(slots);
         }
         for &slot in &slots[..own_regions(kind).len()] {
             if matches!(slot, Slot::Bound(_)) && chosen.iter().all(|choice| choice.0 != slot) {

@@ -68,7 +68,7 @@ impl Lists<'_> {
         if old == new || !self.moves.parts.all[part].owns || self.is_pinned[part] {
             return;
         }
-        let (mut above, mut below) = (SmallVec::<[Cleanup; 8]>::new(), *list);
+        let (mut above, mut below) = (SmallVec::<Cleanup, 8>::new(), *list);
         while let Some(id) = below.filter(|_| old != Held::No) {
             let entry = self.entries[id.index()];
             below = entry.next;
@@ -120,8 +120,7 @@ impl Lists<'_> {
                         Event::LendMutably(place) => draft.body[draft.local(place)].place,
                         _ => event.place(),
                     });
-                    let old: SmallVec<[Held; 4]> =
-                        parts.clone().map(|part| held(&walk.state, part)).collect();
+                    let old: SmallVec<Held, 4> = parts.clone().map(|part| held(&walk.state, part)).collect();
                     walk.apply(event);
                     parts
                         .zip(old)

@@ -52,7 +52,7 @@ impl State {
         self.0.union(&other.0)
     }
 
-    pub fn differences(&self, other: &State) -> SmallVec<[usize; 8]> {
+    pub fn differences(&self, other: &State) -> SmallVec<usize, 8> {
         let mut parts = SmallVec::new();
         self.0.differences(&other.0, &mut |word, mut bits| {
             while bits != 0 {

@@ -36,7 +36,7 @@ impl Call<'_> {
 /// The generic arguments of one use.
 struct Instance {
     types: Tys,
-    rows: SmallVec<[Row; 1]>,
+    rows: SmallVec<Row, 1>,
     regions: Vec<Ident>,
     /// The first argument, if it had to be checked to find these.
     first: Option<ExprId>,

@@ -356,7 +356,7 @@ pub(super) struct Resolver<'a, 'b> {
     /// Stands in for each number whose type is not known.
     numbers_as: Option<Ty>,
     /// The variables without a value that it has met.
-    unknown: SmallVec<[u32; 4]>,
+    unknown: SmallVec<u32, 4>,
     /// The final value of each unknown row.
     pub rows: Option<&'b [Row]>,
     /// A type may hold one part many times over, and so be far larger than its source.

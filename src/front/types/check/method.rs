@@ -10,7 +10,7 @@ use super::*;
 #[derive(Default)]
 pub(super) struct Found {
     /// Several only if the type's arguments are not yet known.
-    pub usable: SmallVec<[Def; 2]>,
+    pub usable: SmallVec<Def, 2>,
     private: Option<Def>,
     for_other_instances: Option<Def>,
 }

@@ -218,7 +218,7 @@ impl Checker<'_> {
         span: Span,
     ) -> Option<(ExprId, Ty)> {
         let is_shift = matches!(op, ast::BinaryOp::Shl | ast::BinaryOp::Shr);
-        let hint = Some(ty).filter(|_| !is_shift && matches!(right.kind, ast::ExprKind::Literal(_)));
+        let hint = (!is_shift && matches!(right.kind, ast::ExprKind::Literal(_))).then_some(ty);
         let value = self.expr(right, hint);
         let value = self.operand(value);
         let own = self.ty_of(value);

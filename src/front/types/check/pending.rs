@@ -40,7 +40,7 @@ pub(super) struct Waiting {
     /// In written order. Each is `None` once it is made.
     choices: Vec<Option<Pending>>,
     /// The choices to try again when more is learnt of a variable.
-    by_var: FxHashMap<u32, SmallVec<[usize; 2]>>,
+    by_var: FxHashMap<u32, SmallVec<usize, 2>>,
     /// The pattern of each variable that may yet be a copy or a reference.
     bindings: FxHashMap<LocalId, PatId>,
     /// The uses of such variables that stand for the matched value either way.

@@ -78,25 +78,46 @@ fn close_receiver(cx: &mut Cx, chan: Chan, end: u64) -> Step {
     cx.run.sched.step()
 }
 
-shortcut!(chan_open(cx, capacity: usize, bytes: usize, release: u32) -> Result<Chan, Trap>, open,
-    if capacity > 0 && cx.run.sched.opens_simply() { Some(open(cx, capacity, bytes, release)) } else { None });
-shortcut!(chan_close_sender(cx, chan: Chan) -> Step, close_sender,
-    if cx.run.sched.closes_simply(chan) { Some(close_sender(cx, chan)) } else { None });
-shortcut!(chan_close_receiver(cx, chan: Chan, end: u64) -> Step, close_receiver,
-    if cx.run.sched.closes_simply(chan) { Some(close_receiver(cx, chan, end)) } else { None });
+shortcut!(
+    chan_open(cx, capacity: usize, bytes: usize, release: u32) -> Result<Chan, Trap>,
+    open,
+    if capacity > 0 && cx.run.sched.opens_simply() { Some(open(cx, capacity, bytes, release)) } else { None }
+);
+shortcut!(
+    chan_close_sender(cx, chan: Chan) -> Step,
+    close_sender,
+    if cx.run.sched.closes_simply(chan) { Some(close_sender(cx, chan)) } else { None }
+);
+shortcut!(
+    chan_close_receiver(cx, chan: Chan, end: u64) -> Step,
+    close_receiver,
+    if cx.run.sched.closes_simply(chan) { Some(close_receiver(cx, chan, end)) } else { None }
+);
 
-shortcut!(chan_send(cx, chan: Chan, parcel: Parcel) -> Step, send,
+shortcut!(
+    chan_send(cx, chan: Chan, parcel: Parcel) -> Step,
+    send,
     cx.run.sched.send_to_queue(chan, parcel, SEND),
-    cx.run.sched.send_to_thread(chan, parcel, SEND));
-shortcut!(chan_put(cx, chan: Chan, parcel: Parcel) -> Step, put,
+    cx.run.sched.send_to_thread(chan, parcel, SEND)
+);
+shortcut!(
+    chan_put(cx, chan: Chan, parcel: Parcel) -> Step,
+    put,
     cx.run.sched.send_to_queue(chan, parcel, PUT),
-    cx.run.sched.send_to_thread(chan, parcel, PUT));
-shortcut!(chan_recv(cx, chan: Chan, parcel: Parcel, ms: u64) -> Step, recv,
+    cx.run.sched.send_to_thread(chan, parcel, PUT)
+);
+shortcut!(
+    chan_recv(cx, chan: Chan, parcel: Parcel, ms: u64) -> Step,
+    recv,
     cx.run.sched.receive_from_queue(chan, parcel, Patience { ms, ..RECV }),
-    cx.run.sched.receive_from_thread(chan, parcel, Patience { ms, ..RECV }));
-shortcut!(chan_take(cx, chan: Chan, parcel: Parcel) -> Step, take,
+    cx.run.sched.receive_from_thread(chan, parcel, Patience { ms, ..RECV })
+);
+shortcut!(
+    chan_take(cx, chan: Chan, parcel: Parcel) -> Step,
+    take,
     cx.run.sched.receive_from_queue(chan, parcel, TAKE),
-    cx.run.sched.receive_from_thread(chan, parcel, TAKE));
+    cx.run.sched.receive_from_thread(chan, parcel, TAKE)
+);
 
 fn chan_try_put(cx: &mut Cx, chan: Chan, parcel: Parcel) -> Result<Step, Trap> {
     Ok(cx.run.sched.send(chan, parcel, Patience { ms: 0, ..SEND })?)
