@@ -92,8 +92,6 @@ pub fn divide_natural(b: &mut FunctionBuilder, op: IntOp, x: Value, divisor: u64
 }
 
 /// The result of `Add`, `Sub` or `Mul` if it fits, and whether it does not. `known` is `y`, if constant.
-///
-/// Cranelift fuses a comparison with a branch, but not an overflow flag, so comparisons come first.
 pub fn overflowing(
     b: &mut FunctionBuilder,
     op: IntOp,
@@ -104,8 +102,11 @@ pub fn overflowing(
 ) -> (Value, Value) {
     let result = int(b, op, Scalar::U64, x, y);
     let overflowed = match (op, ty, known) {
-        (IntOp::Add, Scalar::U64, _) => b.ins().icmp(IntCC::UnsignedLessThan, result, y),
-        (IntOp::Sub, Scalar::U64, _) => b.ins().icmp(IntCC::UnsignedLessThan, x, y),
+        (IntOp::Add, Scalar::U64, _) => return b.ins().uadd_overflow(x, y),
+        (IntOp::Sub, Scalar::U64, _) => return b.ins().usub_overflow(x, y),
+        (IntOp::Add, Scalar::I64, _) => return b.ins().sadd_overflow(x, y),
+        (IntOp::Sub, Scalar::I64, _) => return b.ins().ssub_overflow(x, y),
+        // A test of the operand leaves the product free to be a shift.
         (IntOp::Mul, Scalar::U64, Some(k @ 1..)) => {
             b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, x, (u64::MAX / k) as i64)
         }
@@ -114,12 +115,6 @@ pub fn overflowing(
             let above_least = b.ins().iadd_imm_s(x, -least);
             b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, above_least, most - least)
         }
-        (IntOp::Add | IntOp::Sub, Scalar::I64, Some(k)) => {
-            let rises = (op == IntOp::Add) == (k as i64 >= 0);
-            b.ins().icmp(if rises { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan }, result, x)
-        }
-        (IntOp::Add, Scalar::I64, _) => return b.ins().sadd_overflow(x, y),
-        (IntOp::Sub, Scalar::I64, _) => return b.ins().ssub_overflow(x, y),
         (_, Scalar::I64, _) => return b.ins().smul_overflow(x, y),
         (_, Scalar::U64, _) => return b.ins().umul_overflow(x, y),
         _ => {
