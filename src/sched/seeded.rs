@@ -68,8 +68,21 @@ impl Seeded {
         }
     }
 
+    /// How many threads wait to run because their deadlines have passed.
+    pub fn overdue(&self) -> usize {
+        self.urgent.len()
+    }
+
     pub fn lift_budget(&mut self) {
         self.switches_left = u64::MAX;
+    }
+
+    #[inline]
+    fn take_urgent(&mut self, simulated: bool) -> Option<Ref<Thread>> {
+        let may_hurry = simulated || self.urgent_in_a_row < DEADLINES_IN_A_ROW || self.runnable.is_empty();
+        let thread = self.urgent.pop_front_if(|_| may_hurry)?;
+        self.urgent_in_a_row = self.urgent_in_a_row.saturating_add(1);
+        Some(thread)
     }
 
     fn forget_polls(&mut self) {
@@ -106,6 +119,12 @@ impl Worker {
 
     #[inline(never)]
     fn choose(&mut self) -> Result<Ref<Thread>, Halt> {
+        if let Some(thread) = self.next_of_a_crowd() {
+            return Ok(thread);
+        }
+        if !self.naps.is_empty() {
+            self.time_naps();
+        }
         self.seeded().between_steps = true;
         self.heed_tick()?;
         // The tick is no switch point, so the thread that it stopped goes on.
@@ -124,6 +143,14 @@ impl Worker {
         let seeded = self.seeded();
         (seeded.between_steps, seeded.yielded) = (false, None);
         Ok(thread)
+    }
+
+    /// While real timers have woken several threads, there is nothing to choose or to look at between them.
+    fn next_of_a_crowd(&mut self) -> Option<Ref<Thread>> {
+        let is_calm = !self.world().is_simulated() && self.preempted.is_none() && !self.preempt.load(Relaxed);
+        let seeded = self.seeded();
+        let is_crowd = seeded.urgent.len() > 1 && seeded.yielded.is_none() && seeded.polled_once.is_empty();
+        if is_calm && is_crowd { seeded.take_urgent(false) } else { None }
     }
 
     fn heed_tick(&mut self) -> Result<(), Halt> {
@@ -223,10 +250,7 @@ impl Worker {
     fn pick(&mut self) -> Result<Option<Ref<Thread>>, Halt> {
         let (simulated, guided) = (self.world().is_simulated(), self.world().is_guided());
         let seeded = self.seeded();
-        let may_hurry =
-            simulated || seeded.urgent_in_a_row < DEADLINES_IN_A_ROW || seeded.runnable.is_empty();
-        if may_hurry && let Some(thread) = seeded.urgent.pop_front() {
-            seeded.urgent_in_a_row = seeded.urgent_in_a_row.saturating_add(1);
+        if let Some(thread) = seeded.take_urgent(simulated) {
             if guided && self.ask_guide(&[thread.id()], true, None) == Pick::Abandon {
                 return Err(Halt::Abandoned);
             }

@@ -13,7 +13,7 @@ use super::parcel::Parcel;
 use super::slab::Ref;
 use super::sync::{AtomicBool, AtomicU8, Backoff, Cell};
 use super::thread::Thread;
-use super::worker::{Reason, Step, Worker, event};
+use super::worker::{Reason, Runnable, Step, Worker, event};
 use crate::world::{NEVER, Time, Token, deadline_after};
 
 /// A kind of wait.
@@ -26,6 +26,9 @@ pub struct Waiting {
 
 /// The wait for a child that uses the waiter's frames, which must not be unwound before it has ended.
 pub(super) static LENDING: Waiting = Waiting { call: "call", cancellable: false };
+
+/// Behind this many ready threads, sleeps share a reading of the clock.
+const CROWD: usize = 16;
 
 /// A sleep that began behind a crowd of ready threads. Reading the clock is a quarter of a sleep's cost, so it is timed
 /// from the end of the worker's turn: later than it began, by a tick at most, or by one long call of a built-in.
@@ -292,10 +295,20 @@ impl Worker {
         Step::Park
     }
 
-    /// Gives the naps their deadlines, all from one reading of the clock.
+    #[inline]
+    fn is_crowded(&self) -> bool {
+        let ready = || match &self.runnable {
+            Runnable::Pool(queues) => usize::from(self.near.len()) + queues.woken(),
+            Runnable::Seeded(_) if self.world().is_simulated() => 0,
+            Runnable::Seeded(seeded) => seeded.overdue(),
+        };
+        !self.naps.is_empty() || ready() >= CROWD
+    }
+
+    /// Gives the naps their deadlines, all from one reading of the clock. A nanosecond apart, they keep their order.
     pub(super) fn time_naps(&mut self) {
         let (now, mut naps) = (self.time(), std::mem::take(&mut self.naps));
-        for Nap { thread, stamp, ms } in naps.drain(..) {
+        for (now, Nap { thread, stamp, ms }) in (now..).zip(naps.drain(..)) {
             let (wait, deadline) = (&thread.wait, deadline_after(now, ms));
             let locked = wait.lock.lock(self.access);
             if wait.is_open_outside(stamp) && deadline < wait.deadline.get() {

@@ -44,9 +44,6 @@ const TIMER_BATCH: usize = 64;
 /// A tick fires more, since it may be their only turn beside threads that compute.
 const TIMERS_PER_TICK: usize = 1024;
 
-/// Behind this many ready threads, sleeps share a reading of the clock.
-const CROWD: usize = 16;
-
 type Slot = CachePadded<AtomicPtr<Thread>>;
 
 /// What other workers can take from one.
@@ -140,6 +137,10 @@ fn stolen(mut steal: impl FnMut() -> Steal<Ref<Thread>>) -> Option<Ref<Thread>> 
 }
 
 impl Queues {
+    pub fn woken(&self) -> usize {
+        self.woken.len()
+    }
+
     /// Moves one thread that might otherwise wait for ever to the back of the woken.
     fn promote(&mut self, pool: &Pool, me: usize) {
         let starved = !std::mem::take(&mut self.fed_overflow);
@@ -229,12 +230,6 @@ impl Worker {
         let near = self.near.len();
         let (pool, queues) = self.parts();
         !(near == 0 && queues.woken.is_empty() && queues.spawned.is_empty() && pool.is_empty())
-    }
-
-    #[inline]
-    pub(super) fn is_crowded(&self) -> bool {
-        let Runnable::Pool(queues) = &self.runnable else { return false };
-        !self.naps.is_empty() || usize::from(self.near.len()) + queues.woken.len() >= CROWD
     }
 
     pub(super) fn has_backlog(&mut self) -> bool {
