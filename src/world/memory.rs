@@ -18,7 +18,7 @@ const PIECES: usize = 8;
 const SMALLEST_PIECE: u64 = 2 << 20;
 
 /// The reserve grows with the limit on the process, as its queues of threads may.
-const SHARE_OF_LIMIT: u64 = 16;
+const SHARE_OF_LIMIT: u64 = 8;
 
 static PIECE: OnceLock<Layout> = OnceLock::new();
 static RESERVE: [AtomicPtr<u8>; PIECES] = [const { AtomicPtr::new(ptr::null_mut()) }; PIECES];
@@ -46,12 +46,16 @@ pub fn refusable<T>(request: impl FnOnce() -> T) -> T {
     answer
 }
 
-/// Allocates as [`refusable`] does, after mending the reserve, since this memory may never be given back.
+/// Allocates as [`refusable`] does. This memory may never be given back, so a large block is refused while the reserve
+/// is short: it would take what each rescue leaves over, until none was left.
 ///
 /// # Safety
 /// The layout is not empty.
 pub unsafe fn obtain(layout: Layout) -> Result<NonNull<u8>, Refused> {
-    restore_reserve();
+    const LARGE: usize = 64 << 10;
+    if layout.size() >= LARGE && !restore_reserve() {
+        return Err(Refused(layout.size()));
+    }
     // SAFETY: the caller's promise.
     NonNull::new(refusable(|| unsafe { alloc::alloc(layout) })).ok_or(Refused(layout.size()))
 }
@@ -73,16 +77,22 @@ pub fn populate(block: NonNull<u8>, bytes: usize) {
 
 /// Sets the reserve aside, in a process whose global allocator is [`Rescuing`].
 pub fn keep_reserve() {
+    // glibc would take 64 MiB of address space for each OS thread, though little here uses its allocator.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no address.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
     let limit = [Resource::As, Resource::Data].into_iter().filter_map(|what| getrlimit(what).current).min();
     let piece = (limit.unwrap_or(0) / SHARE_OF_LIMIT / PIECES as u64).clamp(SMALLEST_PIECE, 1 << 28);
     PIECE.get_or_init(|| Layout::array::<u8>(piece as usize).expect("a piece is at most 256 MiB"));
     restore_reserve();
 }
 
-/// Takes back as much of the reserve as the system will give.
+/// Takes back as much of the reserve as the system will give, and tells whether that was all.
 #[cold]
-pub fn restore_reserve() {
-    let Some(&piece) = PIECE.get() else { return };
+pub fn restore_reserve() -> bool {
+    let Some(&piece) = PIECE.get() else { return true };
     // Read first, so that workers do not pass its cache line about.
     if SPENT.load(Relaxed) {
         SPENT.store(false, Relaxed);
@@ -90,12 +100,13 @@ pub fn restore_reserve() {
     for place in RESERVE.iter().filter(|place| place.load(Relaxed).is_null()) {
         // SAFETY: a piece is not empty, and whoever swaps one out of its place owns it.
         unsafe {
-            let Some(fresh) = NonNull::new(refusable(|| alloc::alloc(piece))) else { return };
+            let Some(fresh) = NonNull::new(refusable(|| alloc::alloc(piece))) else { return false };
             if let Some(surplus) = NonNull::new(place.swap(fresh.as_ptr(), AcqRel)) {
                 alloc::dealloc(surplus.as_ptr(), piece);
             }
         }
     }
+    true
 }
 
 /// Runs `work`, calling `alarm` whenever the reserve rescues this OS thread. The alarm must not allocate.
