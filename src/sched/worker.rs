@@ -37,8 +37,6 @@ pub enum Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Alert {
     Interrupt(Interrupt),
-    /// Someone asks what the threads are doing.
-    Inquiry,
     /// The run has used up its real time.
     Overtime,
 }

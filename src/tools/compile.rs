@@ -1,7 +1,5 @@
 //! The way from files to a program, which every command and the library share.
 
-use rustix::process::{Resource, getrlimit};
-
 use super::error::Error;
 use super::project::Unit;
 use crate::bytecode::ir::Module;
@@ -9,13 +7,14 @@ use crate::bytecode::lower::{Wanted, lower};
 use crate::bytecode::{self, Program};
 use crate::front::diagnostic::render;
 use crate::front::{self, Checked, Diagnostic, FileId, Loader, Options, Span};
+use crate::world::memory;
 
 /// Enough for the 256 levels of nesting that card §15 allows, in an unoptimised build. Only what is used costs memory.
 const STACK_BYTES: usize = 64 << 20;
 
 pub fn on_a_big_stack<T>(work: impl FnOnce() -> T) -> T {
-    // Under a limit on address space, what is not used counts too.
-    let share = getrlimit(Resource::As).current.map_or(STACK_BYTES, |limit| limit as usize / 16);
+    // Under a limit on memory, what is not used counts too.
+    let share = memory::limit().map_or(STACK_BYTES, |limit| limit / 16);
     let bytes = share.min(STACK_BYTES);
     stacker::maybe_grow(bytes / 2, bytes, work)
 }

@@ -1,4 +1,4 @@
-//! What SIGINT, SIGTERM and a closed output pipe do to a program.
+//! What SIGINT, SIGTERM, SIGQUIT and a closed output pipe do to a program.
 //!
 //! A program that cannot notice cancellation ends at once. One that can is *armed*: the first signal cancels it, and a
 //! second, or the end of the grace period, aborts it. A guard holds the first signal back.
@@ -8,13 +8,19 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
-use super::{Output, lock};
+use super::{Output, lock, output};
 
 /// A signal repeated this soon is the same one: `timeout` sends it to its child, and then to their process group.
 const ECHO: Duration = Duration::from_millis(30);
+
+/// How long a program that ends at once has to flush its output.
+const LAST_FLUSH: Duration = Duration::from_secs(1);
+
+/// In the second half of the grace period, a write may wait one of this many parts of it for its reader.
+const PARTS_OF_GRACE: u32 = 20;
 
 /// What the scheduler must do about a signal, given by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +29,8 @@ pub enum Interrupt {
     Cancel(i32),
     /// List the threads and exit with 128 plus the number.
     Abort(i32),
+    /// List the threads and go on.
+    Inquire,
 }
 
 type Deliver = Box<dyn Fn(Interrupt) + Send + Sync>;
@@ -91,12 +99,13 @@ impl Interrupts {
         let handler = self.handler.get_or_init(|| Arc::new(Handler { output, grace, deliver })).clone();
         // A write past `ulimit -f` then fails instead of killing the process. Unlike ignoring it, this spares children.
         signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGQUIT])?;
         let this = self.clone();
         thread::Builder::new().name("kola-signals".into()).spawn(move || {
             let mut first: Option<(i32, Instant)> = None;
             for signal in signals.forever() {
                 match first {
+                    _ if signal == SIGQUIT => (handler.deliver)(Interrupt::Inquire),
                     Some((earlier, when)) if signal == earlier && when.elapsed() < ECHO => {}
                     Some(_) => (handler.deliver)(Interrupt::Abort(signal)),
                     None => {
@@ -123,16 +132,32 @@ impl Interrupts {
         drop(state);
         let Some(handler) = self.handler.get().cloned() else { std::process::exit(128 + signal) };
         if !self.is_armed() {
-            // Another thread flushes, since a reader that has stalled must not keep the program alive.
-            let (done, flushed) = crossbeam_channel::bounded::<()>(0);
-            thread::spawn(move || (handler.output.flush(), done));
-            let _ = flushed.recv_timeout(Duration::from_secs(1));
+            // A reader that has stalled must not keep the program alive.
+            in_background(move || {
+                thread::sleep(LAST_FLUSH);
+                std::process::exit(128 + signal);
+            });
+            handler.output.flush();
             std::process::exit(128 + signal);
         }
         (handler.deliver)(Interrupt::Cancel(signal));
-        thread::spawn(move || {
-            thread::sleep(handler.grace);
+        in_background(move || {
+            sit_out(handler.grace);
             (handler.deliver)(Interrupt::Abort(signal));
         });
     }
+}
+
+/// Lets the grace period pass. A reader that has stalled gets only half, since no cleanup runs while a worker waits for it.
+fn sit_out(grace: Duration) {
+    let step = grace / PARTS_OF_GRACE;
+    thread::sleep(grace / 2);
+    for _ in 0..PARTS_OF_GRACE / 2 {
+        let _the_abort_will_do = output::desert_stalled_reader(step);
+        thread::sleep(step);
+    }
+}
+
+fn in_background(deadline: impl FnOnce() + Send + 'static) {
+    let _a_second_signal_will_do = thread::Builder::new().spawn(deadline);
 }

@@ -3,26 +3,31 @@
 //! A request that can end in a trap is made through [`refusable`], and simply fails. Any other, such as for a stack
 //! segment, a timer or the trap's own message, would abort the process. So the process holds a *reserve* that it never
 //! touches. [`Rescuing`] gives that up to let such a request succeed, and tells the worker, which traps its thread.
+//!
+//! The reserve comes from the system and not from the allocator, since scattered blocks could not meet one large request.
 
 use std::alloc::{self, GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
-/// The reserve is in pieces, so that what a rescue leaves of it can be taken back.
-const PIECES: usize = 8;
-const SMALLEST_PIECE: u64 = 2 << 20;
+use super::lock;
+
+/// The reserve is in pieces, so that a rescue gives up no more than it needs.
+const PIECE: usize = 1 << 20;
+const PIECES_WITHOUT_A_LIMIT: usize = 16;
+const MOST_PIECES: usize = 4096;
 
 /// The reserve grows with the limit on the process, as its queues of threads may.
-const SHARE_OF_LIMIT: u64 = 8;
+const SHARE_OF_LIMIT: usize = 8;
 
-static PIECE: OnceLock<Layout> = OnceLock::new();
-static RESERVE: [AtomicPtr<u8>; PIECES] = [const { AtomicPtr::new(ptr::null_mut()) }; PIECES];
-static SPENT: AtomicBool = AtomicBool::new(false);
+/// The addresses of the pieces. Its capacity is the number that there should be, so it never allocates.
+static RESERVE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+static SHORT: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static MAY_REFUSE: Cell<bool> = const { Cell::new(false) };
@@ -37,7 +42,7 @@ pub struct Refused(pub usize);
 /// Makes a request to the global allocator that is allowed to fail, and so leaves the reserve alone.
 #[inline]
 pub fn refusable<T>(request: impl FnOnce() -> T) -> T {
-    if SPENT.load(Relaxed) {
+    if SHORT.load(Relaxed) {
         restore_reserve();
     }
     MAY_REFUSE.set(true);
@@ -46,15 +51,19 @@ pub fn refusable<T>(request: impl FnOnce() -> T) -> T {
     answer
 }
 
-/// Allocates as [`refusable`] does. This memory may never be given back, so a large block is refused while the reserve
-/// is short: it would take what each rescue leaves over, until none was left.
+/// Allocates as [`refusable`] does, for the scheduler. That memory may never be given back, so a large block must leave
+/// room: to queue every thread at once, and for the program to go on after it has stopped them.
 ///
 /// # Safety
 /// The layout is not empty.
 pub unsafe fn obtain(layout: Layout) -> Result<NonNull<u8>, Refused> {
     const LARGE: usize = 64 << 10;
-    if layout.size() >= LARGE && !restore_reserve() {
-        return Err(Refused(layout.size()));
+    let mut room = Vec::<u8>::new();
+    if layout.size() >= LARGE
+        && let Some(limit) = limit()
+    {
+        refusable(|| room.try_reserve_exact(limit / SHARE_OF_LIMIT)).map_err(|_| Refused(layout.size()))?;
+        std::hint::black_box(&room);
     }
     // SAFETY: the caller's promise.
     NonNull::new(refusable(|| unsafe { alloc::alloc(layout) })).ok_or(Refused(layout.size()))
@@ -75,6 +84,12 @@ pub fn populate(block: NonNull<u8>, bytes: usize) {
     let _ = (skipped, bytes);
 }
 
+/// How many bytes the process may map, if that is limited.
+pub fn limit() -> Option<usize> {
+    let limits = [Resource::As, Resource::Data].into_iter().filter_map(|what| getrlimit(what).current);
+    limits.min().map(|bytes| bytes as usize)
+}
+
 /// Sets the reserve aside, in a process whose global allocator is [`Rescuing`].
 pub fn keep_reserve() {
     // glibc would take 64 MiB of address space for each OS thread, though little here uses its allocator.
@@ -83,30 +98,23 @@ pub fn keep_reserve() {
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1)
     };
-    let limit = [Resource::As, Resource::Data].into_iter().filter_map(|what| getrlimit(what).current).min();
-    let piece = (limit.unwrap_or(0) / SHARE_OF_LIMIT / PIECES as u64).clamp(SMALLEST_PIECE, 1 << 28);
-    PIECE.get_or_init(|| Layout::array::<u8>(piece as usize).expect("a piece is at most 256 MiB"));
+    let pieces = limit().map_or(PIECES_WITHOUT_A_LIMIT, |limit| limit / SHARE_OF_LIMIT / PIECE);
+    *lock(&RESERVE) = Vec::with_capacity(pieces.min(MOST_PIECES));
     restore_reserve();
 }
 
-/// Takes back as much of the reserve as the system will give, and tells whether that was all.
+/// Takes back as much of the reserve as the system will give.
 #[cold]
-pub fn restore_reserve() -> bool {
-    let Some(&piece) = PIECE.get() else { return true };
-    // Read first, so that workers do not pass its cache line about.
-    if SPENT.load(Relaxed) {
-        SPENT.store(false, Relaxed);
+fn restore_reserve() {
+    let mut pieces = lock(&RESERVE);
+    let writable = ProtFlags::READ | ProtFlags::WRITE;
+    while pieces.len() < pieces.capacity()
+        // SAFETY: the system chooses the address, so nothing is replaced.
+        && let Ok(piece) = unsafe { mm::mmap_anonymous(ptr::null_mut(), PIECE, writable, MapFlags::PRIVATE) }
+    {
+        pieces.push(piece.expose_provenance());
     }
-    for place in RESERVE.iter().filter(|place| place.load(Relaxed).is_null()) {
-        // SAFETY: a piece is not empty, and whoever swaps one out of its place owns it.
-        unsafe {
-            let Some(fresh) = NonNull::new(refusable(|| alloc::alloc(piece))) else { return false };
-            if let Some(surplus) = NonNull::new(place.swap(fresh.as_ptr(), AcqRel)) {
-                alloc::dealloc(surplus.as_ptr(), piece);
-            }
-        }
-    }
-    true
+    SHORT.store(pieces.len() < pieces.capacity(), Relaxed);
 }
 
 /// Runs `work`, calling `alarm` whenever the reserve rescues this OS thread. The alarm must not allocate.
@@ -131,35 +139,35 @@ pub fn was_rescued() -> bool {
 /// A global allocator that gives up the reserve rather than fail.
 pub struct Rescuing<A>(pub A);
 
-impl<A: GlobalAlloc> Rescuing<A> {
-    #[inline(always)]
-    fn insist(&self, bytes: usize, request: impl Fn() -> *mut u8) -> *mut u8 {
-        let block = request();
-        if block.is_null() { self.rescue(bytes, &request) } else { block }
-    }
+#[inline(always)]
+fn insist(bytes: usize, request: impl Fn() -> *mut u8) -> *mut u8 {
+    let block = request();
+    if block.is_null() { rescue(bytes, &request) } else { block }
+}
 
-    #[cold]
-    fn rescue(&self, bytes: usize, request: &dyn Fn() -> *mut u8) -> *mut u8 {
-        let helps = |piece: &&Layout| !MAY_REFUSE.get() && bytes <= piece.size() * PIECES;
-        let Some(&piece) = PIECE.get().filter(helps) else { return ptr::null_mut() };
-        // Another OS thread may be giving the reserve up, or taking it back, at this very moment.
-        for _attempt in 0..PIECES {
-            for held in RESERVE.iter().filter_map(|place| NonNull::new(place.swap(ptr::null_mut(), AcqRel))) {
-                // SAFETY: it was allocated as a piece, and the swap made it ours.
-                unsafe { self.0.dealloc(held.as_ptr(), piece) }
-            }
-            let block = request();
-            SPENT.store(true, Relaxed);
-            if !block.is_null() {
-                RESCUED.set(true);
-                // SAFETY: `with_alarm` withdraws the alarm before it drops it.
-                ALARM.get().inspect(|alarm| unsafe { alarm.as_ref()() });
-                return block;
-            }
-            std::thread::yield_now();
-        }
-        ptr::null_mut()
+#[cold]
+fn rescue(bytes: usize, request: &dyn Fn() -> *mut u8) -> *mut u8 {
+    if MAY_REFUSE.get() {
+        return ptr::null_mut();
     }
+    // It stays locked, so that a refusable request on another OS thread waits rather than take the room.
+    let mut pieces = lock(&RESERVE);
+    SHORT.store(true, Relaxed);
+    let mut block = request();
+    while block.is_null()
+        && bytes <= pieces.capacity() * PIECE
+        && let Some(piece) = pieces.pop()
+    {
+        // SAFETY: the piece was mapped for the reserve, and nothing points into it.
+        _ = unsafe { mm::munmap(ptr::with_exposed_provenance_mut(piece), PIECE) };
+        block = request();
+    }
+    if !block.is_null() {
+        RESCUED.set(true);
+        // SAFETY: `with_alarm` withdraws the alarm before it drops it.
+        ALARM.get().inspect(|alarm| unsafe { alarm.as_ref()() });
+    }
+    block
 }
 
 // SAFETY: every call is passed on as it came, and repeated only if it failed and so changed nothing.
@@ -167,19 +175,19 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Rescuing<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are the same.
-        self.insist(layout.size(), || unsafe { self.0.alloc(layout) })
+        insist(layout.size(), || unsafe { self.0.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are the same.
-        self.insist(layout.size(), || unsafe { self.0.alloc_zeroed(layout) })
+        insist(layout.size(), || unsafe { self.0.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         // SAFETY: the caller's promises are the same.
-        self.insist(bytes, || unsafe { self.0.realloc(block, layout, bytes) })
+        insist(bytes, || unsafe { self.0.realloc(block, layout, bytes) })
     }
 
     #[inline]

@@ -269,7 +269,7 @@ impl World {
         }
     }
 
-    /// Handles SIGINT and SIGTERM for the rest of the process's life. `deliver` runs on any OS thread.
+    /// Handles SIGINT, SIGTERM and SIGQUIT for the rest of the process's life. `deliver` runs on any OS thread.
     pub fn watch_signals(
         &self,
         grace: Duration,

@@ -1,15 +1,27 @@
 //! Standard output and error. They share one buffer, so that what is printed keeps its order.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
+use signal_hook::consts::SIGURG;
 
 use super::{Interrupts, lock};
 
 /// As much as a pipe holds.
 const CAPACITY: usize = 64 * 1024;
+
+/// The write that is under way. The streams are the process's, and so is this.
+static WRITING: Mutex<Option<Writing>> = Mutex::new(None);
+
+struct Writing {
+    stream: Stream,
+    thread: libc::pthread_t,
+    since: Instant,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -116,13 +128,40 @@ impl Buffer {
 
 fn write_all(stream: Stream, mut bytes: &[u8]) -> Result<(), Errno> {
     while !bytes.is_empty() {
+        // SAFETY: it has no precondition.
+        let thread = unsafe { libc::pthread_self() };
+        *lock(&WRITING) = Some(Writing { stream, thread, since: Instant::now() });
+        let written = write_some(stream, &bytes[..bytes.len().min(CAPACITY)]);
+        *lock(&WRITING) = None;
+        bytes = &bytes[written?..];
+    }
+    Ok(())
+}
+
+fn write_some(stream: Stream, bytes: &[u8]) -> Result<usize, Errno> {
+    loop {
         match rustix::io::write(stream.fd(), bytes) {
-            Ok(count) => bytes = &bytes[count..],
             Err(Errno::INTR) => {}
             // The parent process shares the descriptor, and may have made it non-blocking.
-            Err(Errno::AGAIN) => std::thread::sleep(std::time::Duration::from_millis(1)),
-            Err(error) => return Err(error),
+            Err(Errno::AGAIN) => std::thread::sleep(Duration::from_millis(1)),
+            written => return written,
         }
+    }
+}
+
+/// If a write has waited this long for its reader, discards it and all later output to its stream.
+pub(super) fn desert_stalled_reader(patience: Duration) -> io::Result<()> {
+    let writing = lock(&WRITING);
+    if let Some(stalled) = writing.as_ref().filter(|writing| writing.since.elapsed() >= patience) {
+        let nowhere = File::options().write(true).open("/dev/null")?;
+        match stalled.stream {
+            Stream::Out => rustix::stdio::dup2_stdout(nowhere)?,
+            Stream::Err => rustix::stdio::dup2_stderr(nowhere)?,
+        }
+        // Any signal that has a handler makes the write start again, now with the new descriptor.
+        signal_hook::flag::register(SIGURG, Arc::default())?;
+        // SAFETY: the thread lives, since it has yet to take the lock.
+        unsafe { libc::pthread_kill(stalled.thread, SIGURG) };
     }
     Ok(())
 }

@@ -81,6 +81,15 @@ fn a_stuck_nursery_is_listed_with_its_first_failure() {
 }
 
 #[test]
+fn a_reader_that_has_stalled_does_not_keep_the_cleanup_from_running() {
+    for scheduler in SCHEDULERS {
+        let mut running = Running::start(&[scheduler, "--grace=2"], "unheard").send(Signal::TERM);
+        assert_eq!(running.child.wait().unwrap().code(), Some(143));
+        assert_eq!(running.end().2, "cleaned up\n");
+    }
+}
+
+#[test]
 fn a_guard_holds_the_signal_back() {
     for scheduler in SCHEDULERS {
         let ended = Running::start(&[scheduler], "guarded").send(Signal::INT).end();

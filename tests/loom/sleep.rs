@@ -114,7 +114,7 @@ fn one_worker_reports_a_deadlock() {
 fn an_alert_reaches_one_worker_while_the_other_sleeps() {
     explore(2, || {
         let alert = |worker: &mut Worker| {
-            worker.scheduler().alert(Alert::Inquiry);
+            worker.scheduler().alert(Alert::Overtime);
             worker.sleep(WAIT.what, HOUR_MS)
         };
         let outcome =

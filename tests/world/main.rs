@@ -310,15 +310,28 @@ fn a_write_past_the_limit_on_files_is_an_error() {
 #[test]
 #[cfg(target_os = "linux")]
 fn memory_that_the_system_refuses_is_a_trap() {
-    for (what, flags) in
-        ["threads", "timers", "stacks", "channels", "messages"].into_iter().zip(SCHEDULERS.iter().cycle())
+    let hoards = ["threads", "sleepers", "timers", "stacks", "channels", "messages"];
+    let limits = [(Resource::As, 290), (Resource::Data, 400), (Resource::As, 620)];
+    for ((what, flags), (resource, mebibytes)) in
+        hoards.into_iter().zip(SCHEDULERS.iter().cycle()).zip(limits.into_iter().cycle())
     {
         let folder = folder();
         let mut command = kola(&folder, "run", flags, &source("tests/world/memory.kl"));
-        limited(&mut command, Resource::As, 400 << 20).args(["--", what]);
+        limited(&mut command, resource, mebibytes << 20).args(["--", what]);
         let (code, contained, report) = Running::start(&mut command).finish();
         assert!(code == Some(101) && report.starts_with("trap: out of memory"), "{what}: {report}");
         assert_eq!(contained, "Trapped\n".repeat(2), "{what}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_program_starts_under_any_fair_limit_on_memory() {
+    let folder = folder();
+    for mebibytes in (96..400).step_by(16).chain((1040..1300).step_by(20)) {
+        let flags = ["--workers", "4"];
+        let mut command = kola(&folder, "run", &flags, &source("examples/pipeline.kl"));
+        Running::start(limited(&mut command, Resource::As, mebibytes << 20)).succeed();
     }
 }
 
@@ -349,6 +362,21 @@ fn kv_loses_no_acknowledged_write_when_killed() {
             let late = client.lines().map_while(Result::ok).filter_map(|line| line.get(1..)?.parse().ok());
             acknowledged = late.fold(acknowledged, u64::max);
         }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn kv_goes_on_with_a_torn_log_when_a_new_one_does_not_fit() {
+    let folder = folder();
+    let (log, draft) = (folder.path().join("data.log"), folder.path().join("data.log.new"));
+    for count in 1..=3 {
+        let mut server = Running::run(&folder, &[], "examples/kv/main.kl", &["127.0.0.1:0", "data.log"]);
+        assert_eq!(ask(&mut connect(&server.address()), "INCR n"), format!(":{count}"));
+        server.signal(Signal::TERM);
+        server.succeed();
+        std::fs::File::options().append(true).open(&log).unwrap().write_all(b"torn").unwrap();
+        std::os::unix::fs::symlink("/dev/full", &draft).unwrap();
     }
 }
 

@@ -60,7 +60,10 @@ pub fn look_up(modules: &[Entry], query: &str) -> Result<String, String> {
     };
     let near = nearest(last, all.iter().filter(is_sibling).filter_map(|found| found.names.last().copied()));
     Err(match near {
-        Some(near) => format!("nothing is named `{query}`; did you mean `{}`?", query.replace(last, near)),
+        Some(near) => {
+            let (before, after) = query.rsplit_once(last).unwrap_or_default();
+            format!("nothing is named `{query}`; did you mean `{before}{near}{after}`?")
+        }
         None => format!("nothing is named `{query}`; `kola doc` lists the modules"),
     })
 }

@@ -12,9 +12,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
 
-use signal_hook::consts::SIGQUIT;
-use signal_hook::iterator::Signals;
-
 pub use inherit::{Inherited, Kept};
 pub use settings::{Ending, Level, Mode, Outcome, Sample, Settings, Stats};
 pub use task::{Chore, Launch, Task};
@@ -94,7 +91,7 @@ impl<'a> Runtime<'a> {
     /// The calling OS thread is the first worker, and needs 2 MiB of stack.
     pub fn run(&mut self, root: Root, settings: Settings) -> Outcome {
         self.try_run(root, settings).unwrap_or_else(|error| Outcome {
-            ending: Ending::Failed(error),
+            ending: Ending::Failed(name_shortage(error)),
             output: String::new(),
             stats: Stats::default(),
             samples: Vec::new(),
@@ -166,18 +163,21 @@ fn order(settings: &Settings) -> Order {
 
 fn watch_signals(scheduler: &Arc<Scheduler>, settings: &Settings) -> io::Result<()> {
     let weak = Arc::downgrade(scheduler);
-    let alert = move |alert| weak.upgrade().inspect(|scheduler| scheduler.alert(alert)).map_or((), drop);
-    let inquire = alert.clone();
     scheduler.world.watch_signals(settings.grace, move |interrupt| {
-        alert(Alert::Interrupt(interrupt));
+        weak.upgrade().inspect(|scheduler| scheduler.alert(Alert::Interrupt(interrupt)));
         if let Interrupt::Abort(signal) = interrupt {
             thread::sleep(LAST_WORDS);
             std::process::exit(128 + signal);
         }
-    })?;
-    let mut inquiries = Signals::new([SIGQUIT])?;
-    let listen = move || inquiries.forever().for_each(|_| inquire(Alert::Inquiry));
-    thread::Builder::new().name("kola-inquiries".into()).spawn(listen).map(drop)
+    })
+}
+
+/// The system says only "try again", whether it is short of threads or of room for their stacks.
+fn name_shortage(error: io::Error) -> io::Error {
+    if error.kind() != io::ErrorKind::WouldBlock {
+        return error;
+    }
+    io::Error::other("cannot start an OS thread: the limit on memory or on processes is too low")
 }
 
 fn work_on_all(vms: &mut [Vm], root: Root) -> io::Result<()> {

@@ -142,7 +142,6 @@ fn trapped(cx: &mut Cx, thread: Ref<Thread>, trap: Trap) {
         }
     }
     cx.end_stopped(thread);
-    memory::restore_reserve();
 }
 
 /// Ends the run. Unless the process ends with it, the workers go on to release what the threads hold.
@@ -176,7 +175,7 @@ fn attend(cx: &mut Cx, halt: Halt, main: Block) -> ControlFlow<()> {
         Halt::OutOfSwitches => over_budget("error: the run used up its budget of switches"),
         Halt::Abandoned => Ending::Abandoned,
         Halt::Alert(Alert::Overtime) => over_budget("error: the run used up its budget of real time"),
-        Halt::Alert(Alert::Inquiry) => {
+        Halt::Alert(Alert::Interrupt(Interrupt::Inquire)) => {
             let (output, report) =
                 (&cx.run.sched.world().output, report::with_threads(cx, "threads at SIGQUIT:"));
             output.write(Stream::Err, &[report.as_bytes()]);
