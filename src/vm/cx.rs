@@ -71,6 +71,8 @@ pub struct Cx {
     pub(super) fiber: NonNull<Fiber>,
     /// Counts calls and polls down to the next sample of where the time goes.
     pub(super) countdown: u32,
+    /// Samples that found the native compiler still at work.
+    pub(super) samples_in_vain: u32,
     /// The tier that was running when the fiber last stopped.
     pub tier: Tier,
     /// Carries arguments past the direct ones, results, and the operands of a failed check.
@@ -121,6 +123,7 @@ impl Vm {
             run,
             fiber: NonNull::dangling(),
             countdown: 1,
+            samples_in_vain: 0,
             tier: Tier::Interpreter,
             words: [0; MAX_PARAMS],
             heap: Heap::new(limit),

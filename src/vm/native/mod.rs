@@ -43,6 +43,9 @@ const INSTRUCTIONS_PER_SAMPLE: u32 = 16;
 /// The heat of a place that has been handed to the compiler.
 const QUEUED: u32 = u32::MAX;
 
+/// While the compiler has work, a worker offers it its core once in this many samples, or some 50 µs.
+const SAMPLES_PER_YIELD: u32 = 128;
+
 /// A way into a function.
 #[derive(Clone, Copy, Debug)]
 enum Entry {
@@ -70,6 +73,8 @@ pub(super) struct Tier {
     compiler: OnceLock<Option<Mutex<Compiler>>>,
     /// Calls native code from Rust. It is set before any code is published.
     trampoline: AtomicPtr<u8>,
+    /// How many entries the background compiler has yet to finish.
+    backlog: AtomicU32,
     stopping: AtomicBool,
     background: Mutex<Option<(Sender<Entry>, JoinHandle<()>)>>,
 }
@@ -83,6 +88,7 @@ impl Tier {
             resumes: doors(program.code.len()),
             compiler: OnceLock::new(),
             trampoline: AtomicPtr::new(ptr::null_mut()),
+            backlog: AtomicU32::new(0),
             stopping: AtomicBool::new(false),
             background: Mutex::new(None),
         }
@@ -133,10 +139,10 @@ impl Image {
         if background.is_none() {
             let (image, (queue, entries)) = (self.clone(), crossbeam_channel::unbounded());
             let work = move || {
-                entries
-                    .iter()
-                    .take_while(|_| !image.native.stopping.load(Relaxed))
-                    .for_each(|entry| image.compile(entry))
+                for entry in entries.iter().take_while(|_| !image.native.stopping.load(Relaxed)) {
+                    image.compile(entry);
+                    image.native.backlog.fetch_sub(1, Relaxed);
+                }
             };
             *background = std::thread::Builder::new()
                 .name("kola-compiler".into())
@@ -144,7 +150,10 @@ impl Image {
                 .ok()
                 .map(|thread| (queue, thread));
         }
-        background.iter().for_each(|(queue, _)| _ = queue.send(entry));
+        if let Some((queue, _)) = &*background {
+            self.native.backlog.fetch_add(1, Relaxed);
+            _ = queue.send(entry);
+        }
     }
 }
 
@@ -195,6 +204,12 @@ impl Cx {
                     door.heat.store(heat + 1, Relaxed);
                 } else if heat != QUEUED && door.heat.swap(QUEUED, Relaxed) != QUEUED {
                     image.compile_in_background(entry);
+                } else if tier.backlog.load(Relaxed) > 0 {
+                    // Beside workers that fill every core, the compiler would wait milliseconds for its turn.
+                    self.samples_in_vain = self.samples_in_vain.wrapping_add(1);
+                    if self.samples_in_vain.is_multiple_of(SAMPLES_PER_YIELD) {
+                        std::thread::yield_now();
+                    }
                 }
             }
         }
