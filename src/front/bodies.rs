@@ -4,17 +4,14 @@
 //! afterwards, in order, so what a program is told does not depend on the threads.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread;
 
 use super::types::{Instances, tree};
-use super::{Diagnostic, FnId, Options, Types, flow, has_errors};
+use super::{Diagnostic, FnId, Options, Types, cores, flow, has_errors};
 
 /// With less source than this, a thread would not repay the filling of its tables.
 const BYTES_A_THREAD: usize = 128 << 10;
-const MAX_THREADS: usize = 8;
 /// So much source goes through each phase together, which keeps that phase's code in the processor's cache.
 const BATCH_BYTES: usize = 32 << 10;
-const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Findings {
@@ -53,12 +50,8 @@ pub fn check(types: &Types, functions: &[FnId], options: Options, may_share: boo
         before / BATCH_BYTES != bytes / BATCH_BYTES
     };
     let batches: Vec<_> = functions.split_inclusive(ends_batch).collect();
-    let threads = match (bytes / BYTES_A_THREAD).min(MAX_THREADS) {
-        wanted @ 2.. if may_share && !options.for_editor => {
-            thread::available_parallelism().map_or(1, |cores| wanted.min(cores.get()))
-        }
-        _ => 1,
-    };
+    let threads =
+        if may_share && !options.for_editor { cores::threads_for(bytes / BYTES_A_THREAD) } else { 1 };
     let (twins, shares): (Vec<_>, Vec<_>) = if threads > 1 {
         share_out(types, &batches, options, threads).into_iter().unzip()
     } else {
@@ -86,7 +79,7 @@ type Share = (Types, Vec<(usize, Findings)>);
 
 fn share_out(types: &Types, batches: &[&[FnId]], options: Options, threads: usize) -> Vec<Share> {
     let (make_twin, next) = (types.twin(), AtomicUsize::new(0));
-    let work = || {
+    cores::share(threads, || {
         let (twin, mut passed) = (make_twin(), Vec::new());
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         for index in indexes.take_while(|&index| index < batches.len()) {
@@ -97,16 +90,5 @@ fn share_out(types: &Types, batches: &[&[FnId]], options: Options, threads: usiz
             }
         }
         (twin, passed)
-    };
-    thread::scope(|scope| {
-        // Where a thread cannot be had, the others do its work.
-        let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
-        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let own = work();
-        helpers
-            .into_iter()
-            .map(|helper| helper.join().expect("the checker does not panic"))
-            .chain([own])
-            .collect()
     })
 }

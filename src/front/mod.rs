@@ -4,6 +4,7 @@
 //! are checked only when they are asked for. Nothing here knows of bytecode, the VM or the OS.
 
 mod bodies;
+pub mod cores;
 pub mod diagnostic;
 pub mod flow;
 mod nesting;

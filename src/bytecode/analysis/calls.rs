@@ -1,6 +1,6 @@
 //! Which functions need which.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::bytecode::ir::{Constant, FuncId, Function, Module, Op};
 
@@ -8,6 +8,8 @@ use crate::bytecode::ir::{Constant, FuncId, Function, Module, Op};
 pub struct CallGraph {
     /// The functions that the roots need, each after those it needs, as far as cycles allow.
     pub order: Vec<FuncId>,
+    /// Each function stands higher than those it needs, as far as cycles allow.
+    pub heights: SecondaryMap<FuncId, u32>,
     pub needed: EntitySet<FuncId>,
     /// The functions that other functions need in more than one place.
     pub shared: EntitySet<FuncId>,
@@ -29,19 +31,25 @@ impl CallGraph {
         let (mut open, mut used) = (EntitySet::new(), EntitySet::new());
         let mut stack = vec![(None, roots)];
         while let Some((caller, callees)) = stack.last_mut() {
-            let Some(callee) = callees.pop() else {
+            let Some(&callee) = callees.last() else {
                 graph.order.extend(caller.inspect(|&caller| _ = open.remove(caller)));
                 stack.pop();
                 continue;
             };
-            if caller.is_some() && !used.insert(callee) {
-                graph.shared.insert(callee);
-            }
             if graph.needed.insert(callee) {
                 open.insert(callee);
                 stack.push((Some(callee), graph.needs(&module.functions[callee])));
-            } else if open.contains(callee) {
+                continue;
+            }
+            callees.pop();
+            let Some(caller) = *caller else { continue };
+            if !used.insert(callee) {
+                graph.shared.insert(callee);
+            }
+            if open.contains(callee) {
                 graph.reentered.insert(callee);
+            } else {
+                graph.heights[caller] = graph.heights[caller].max(graph.heights[callee] + 1);
             }
         }
         graph

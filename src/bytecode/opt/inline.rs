@@ -22,11 +22,10 @@ const CALLER_BUDGET: usize = 3000;
 const MAX_SLOT_BYTES: u32 = 256;
 const RECURSION_BUDGET: usize = 160;
 
-/// Inlines the calls to `inlinable` functions that are worth it.
-pub fn callees(
+/// Inlines the calls that are worth it, to the functions that `inlinable` gives.
+pub fn callees<'a>(
     function: &mut Function,
-    module: &Module,
-    inlinable: &EntitySet<FuncId>,
+    inlinable: impl Fn(FuncId) -> Option<&'a Function>,
     shared: &EntitySet<FuncId>,
 ) -> bool {
     let cfg = Cfg::new(function);
@@ -39,10 +38,9 @@ pub fn callees(
     for block in blocks {
         for at in (0..function[block].insts.len()).rev() {
             let Op::Call(id) = function[block].insts[at].op else { continue };
-            let callee = &module.functions[id];
-            let Some((cost, budget)) = *traits
-                .entry(id)
-                .or_insert_with(|| inlinable.contains(id).then(|| weigh(callee, shared.contains(id)))?)
+            let Some(callee) = inlinable(id) else { continue };
+            let Some((cost, budget)) =
+                *traits.entry(id).or_insert_with(|| weigh(callee, shared.contains(id)))
             else {
                 continue;
             };

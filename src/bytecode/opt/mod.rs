@@ -3,6 +3,8 @@
 //! Functions are improved callees first, so that each is inlined in its best form. What makes code
 //! larger without helping its callers waits until all inlining is done. No pass changes what a
 //! program prints, where it traps, or what it owns at any place where it can stop.
+//!
+//! A large program is improved on several threads, with the same result.
 
 mod duplicate;
 mod fold;
@@ -12,17 +14,18 @@ mod memory;
 mod params;
 mod promote;
 mod ranges;
+mod schedule;
 mod select;
 mod simplify;
 mod sink;
 mod tidy;
 mod unroll;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 
 use super::CheckReport;
 use super::analysis::CallGraph;
-use super::ir::{Function, Module, Op, Value};
+use super::ir::{FuncId, Function, Module, Op, Value};
 use super::verify::{self, Signatures};
 
 /// Each round of a cycle of passes can uncover work for the next. Past this, little is left.
@@ -30,55 +33,75 @@ const MAX_ROUNDS: usize = 4;
 
 /// Gives the checks that it proved needless.
 pub fn run(module: &mut Module, optimise: bool) -> Vec<CheckReport> {
-    let data = fold::plain_data(module);
-    let mut passes = Passes { signatures: verify::signatures(module), data: &data, proofs: Vec::new() };
-    let mut inlinable = EntitySet::new();
+    let (data, signatures) = (fold::plain_data(module), verify::signatures(module));
+    let passes = || Passes { signatures: &signatures, data: &data, proofs: Vec::new() };
     let graph = CallGraph::new(module);
-    for &id in &graph.order {
-        let mut function = std::mem::take(&mut module.functions[id]);
-        passes.apply(&mut function, "lowering", |_, _| true);
-        if !optimise {
-            passes.apply(&mut function, "tidying", |function, _| tidy::run(function));
+    let mut order = graph.order.clone();
+    // Neighbours then seldom need each other, so the threads seldom wait.
+    order.sort_by_key(|&id| graph.heights[id]);
+    let mut proofs = schedule::each(module, &order, |id, function, improved| {
+        let mut passes = passes();
+        passes.apply(function, "lowering", |_, _| true);
+        if optimise {
+            let is_below =
+                |callee| graph.heights[callee] < graph.heights[id] && !graph.reentered.contains(callee);
+            passes.flatten(function, id, &graph, |callee| is_below(callee).then(|| improved.get(callee)));
         } else {
-            // One poll in each cycle of calls is enough.
-            if !graph.reentered.contains(id) && !graph.escaping.contains(id) {
-                function[Function::ENTRY].insts.retain(|inst| inst.op != Op::Poll);
-            }
-            passes.settle(&mut function);
-            for _ in 0..MAX_ROUNDS {
-                if !passes.grow(&mut function, "inlining", |function| {
-                    inline::callees(function, module, &inlinable, &graph.shared)
-                }) {
-                    break;
-                }
-            }
+            passes.apply(function, "tidying", |function, _| tidy::run(function));
         }
-        module.functions[id] = function;
-        if !graph.reentered.contains(id) {
-            inlinable.insert(id);
-        }
+        passes.proofs
+    });
+    if optimise {
+        proofs.extend(schedule::each(module, &CallGraph::new(module).order, |id, function, _| {
+            let mut passes = passes();
+            passes.finish(function, id);
+            passes.proofs
+        }));
     }
-    for id in CallGraph::new(module).order.into_iter().filter(|_| optimise) {
-        let function = &mut module.functions[id];
-        passes.grow(function, "self-inlining", |function| inline::recursion(function, id));
-        passes.grow(function, "selecting", select::run);
-        if passes.apply(function, "sinking", |function, _| sink::run(function)) {
-            passes.simplify(function);
-        }
-        passes.grow(function, "peeling", duplicate::peel_loops);
-        passes.grow(function, "unrolling", unroll::run);
-        passes.apply(function, "finishing", |function, _| tidy::finish(function));
-    }
-    passes.proofs
+    proofs.concat()
 }
 
 struct Passes<'a> {
     data: &'a fold::Data,
-    signatures: Signatures,
+    signatures: &'a Signatures,
     proofs: Vec<CheckReport>,
 }
 
 impl Passes<'_> {
+    /// Simplifies a function, and inlines its callees.
+    fn flatten<'f>(
+        &mut self,
+        function: &mut Function,
+        id: FuncId,
+        graph: &CallGraph,
+        inlinable: impl Fn(FuncId) -> Option<&'f Function>,
+    ) {
+        // One poll in each cycle of calls is enough.
+        if !graph.reentered.contains(id) && !graph.escaping.contains(id) {
+            function[Function::ENTRY].insts.retain(|inst| inst.op != Op::Poll);
+        }
+        self.settle(function);
+        for _ in 0..MAX_ROUNDS {
+            if !self
+                .grow(function, "inlining", |function| inline::callees(function, &inlinable, &graph.shared))
+            {
+                break;
+            }
+        }
+    }
+
+    /// Makes the changes that would not help a caller.
+    fn finish(&mut self, function: &mut Function, id: FuncId) {
+        self.grow(function, "self-inlining", |function| inline::recursion(function, id));
+        self.grow(function, "selecting", select::run);
+        if self.apply(function, "sinking", |function, _| sink::run(function)) {
+            self.simplify(function);
+        }
+        self.grow(function, "peeling", duplicate::peel_loops);
+        self.grow(function, "unrolling", unroll::run);
+        self.apply(function, "finishing", |function, _| tidy::finish(function));
+    }
+
     /// Runs a pass, which says whether it changed anything.
     fn apply(
         &mut self,
@@ -88,7 +111,7 @@ impl Passes<'_> {
     ) -> bool {
         let changed = pass(function, &mut self.proofs);
         if cfg!(debug_assertions) && changed {
-            verify::verify(function, &self.signatures, name);
+            verify::verify(function, self.signatures, name);
         }
         changed
     }
