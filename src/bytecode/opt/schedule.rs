@@ -8,8 +8,8 @@ use cranelift_entity::PrimaryMap;
 use crate::bytecode::ir::{FuncId, Function, Module};
 use crate::front::cores;
 
-/// Less code than this would not repay the starting of a thread.
-const SIZE_A_THREAD: usize = 500;
+/// Less code than this does not repay a second core, whose caches are cold.
+const SIZE_A_THREAD: usize = 6000;
 
 /// The functions, as each is once it has been improved.
 pub struct Improved<'a, T> {
