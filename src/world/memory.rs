@@ -10,7 +10,7 @@ use std::alloc::{self, GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
@@ -27,7 +27,11 @@ const SHARE_OF_LIMIT: usize = 8;
 
 /// The addresses of the pieces. Its capacity is the number that there should be, so it never allocates.
 static RESERVE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-static SHORT: AtomicBool = AtomicBool::new(false);
+/// Counts refusable requests down to the next try at restoring the reserve. It is 0 while the reserve is whole.
+static UNTIL_RESTORING: AtomicU32 = AtomicU32::new(0);
+
+/// A try that fails costs as much as fifty allocations.
+const REQUESTS_PER_TRY: u32 = 256;
 
 thread_local! {
     static MAY_REFUSE: Cell<bool> = const { Cell::new(false) };
@@ -42,8 +46,10 @@ pub struct Refused(pub usize);
 /// Makes a request to the global allocator that is allowed to fail, and so leaves the reserve alone.
 #[inline]
 pub fn refusable<T>(request: impl FnOnce() -> T) -> T {
-    if SHORT.load(Relaxed) {
-        restore_reserve();
+    match UNTIL_RESTORING.load(Relaxed) {
+        0 => {}
+        1 => restore_reserve(),
+        count => UNTIL_RESTORING.store(count - 1, Relaxed),
     }
     MAY_REFUSE.set(true);
     let answer = request();
@@ -62,6 +68,7 @@ pub unsafe fn obtain(layout: Layout) -> Result<NonNull<u8>, Refused> {
     if layout.size() >= LARGE
         && let Some(limit) = limit()
     {
+        restore_reserve();
         refusable(|| room.try_reserve_exact(limit / SHARE_OF_LIMIT)).map_err(|_| Refused(layout.size()))?;
         std::hint::black_box(&room);
     }
@@ -114,7 +121,7 @@ fn restore_reserve() {
     {
         pieces.push(piece.expose_provenance());
     }
-    SHORT.store(pieces.len() < pieces.capacity(), Relaxed);
+    UNTIL_RESTORING.store(if pieces.len() < pieces.capacity() { REQUESTS_PER_TRY } else { 0 }, Relaxed);
 }
 
 /// Runs `work`, calling `alarm` whenever the reserve rescues this OS thread. The alarm must not allocate.
@@ -152,7 +159,7 @@ fn rescue(bytes: usize, request: &dyn Fn() -> *mut u8) -> *mut u8 {
     }
     // It stays locked, so that a refusable request on another OS thread waits rather than take the room.
     let mut pieces = lock(&RESERVE);
-    SHORT.store(true, Relaxed);
+    UNTIL_RESTORING.store(1, Relaxed);
     let mut block = request();
     while block.is_null()
         && bytes <= pieces.capacity() * PIECE

@@ -336,6 +336,14 @@ fn a_program_starts_under_any_fair_limit_on_memory() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn large_blocks_give_all_their_address_space_back() {
+    let folder = folder();
+    let mut command = kola(&folder, "run", &[], &source("tests/world/process.kl"));
+    Running::start(limited(&mut command, Resource::As, 200 << 20).args(["--", "churn"])).succeed();
+}
+
+#[test]
 fn the_examples_pass_their_simulations() {
     simulate(&source("examples/chat"), "3");
     simulate(&source("examples/wordcount"), "3");
