@@ -19,8 +19,8 @@ const ECHO: Duration = Duration::from_millis(30);
 /// How long a program that ends at once has to flush its output.
 const LAST_FLUSH: Duration = Duration::from_secs(1);
 
-/// In the second half of the grace period, a write may wait one of this many parts of it for its reader.
-const PARTS_OF_GRACE: u32 = 20;
+/// How many times a stalled reader is looked for, in the second half of the grace period.
+const LOOKS: u32 = 10;
 
 /// What the scheduler must do about a signal, given by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,31 +133,29 @@ impl Interrupts {
         let Some(handler) = self.handler.get().cloned() else { std::process::exit(128 + signal) };
         if !self.is_armed() {
             // A reader that has stalled must not keep the program alive.
-            in_background(move || {
+            let deadline = thread::Builder::new().spawn(move || {
                 thread::sleep(LAST_FLUSH);
                 std::process::exit(128 + signal);
             });
-            handler.output.flush();
+            if deadline.is_ok() {
+                handler.output.flush();
+            }
             std::process::exit(128 + signal);
         }
         (handler.deliver)(Interrupt::Cancel(signal));
-        in_background(move || {
+        let _a_second_signal_will_do = thread::Builder::new().spawn(move || {
             sit_out(handler.grace);
             (handler.deliver)(Interrupt::Abort(signal));
         });
     }
 }
 
-/// Lets the grace period pass. A reader that has stalled gets only half, since no cleanup runs while a worker waits for it.
+/// Lets the grace period pass. One write may take only half of it, since no cleanup runs while a worker waits for that.
 fn sit_out(grace: Duration) {
-    let step = grace / PARTS_OF_GRACE;
-    thread::sleep(grace / 2);
-    for _ in 0..PARTS_OF_GRACE / 2 {
-        let _the_abort_will_do = output::desert_stalled_reader(step);
-        thread::sleep(step);
+    let half = grace / 2;
+    thread::sleep(half);
+    for _ in 0..LOOKS {
+        let _the_abort_will_do = output::desert_stalled_reader(half);
+        thread::sleep(half / LOOKS);
     }
-}
-
-fn in_background(deadline: impl FnOnce() + Send + 'static) {
-    let _a_second_signal_will_do = thread::Builder::new().spawn(deadline);
 }

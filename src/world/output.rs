@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rustix::fs::fstat;
 use rustix::io::Errno;
 use signal_hook::consts::SIGURG;
 
@@ -16,6 +18,8 @@ const CAPACITY: usize = 64 * 1024;
 
 /// The write that is under way. The streams are the process's, and so is this.
 static WRITING: Mutex<Option<Writing>> = Mutex::new(None);
+
+static DESERTED: AtomicBool = AtomicBool::new(false);
 
 struct Writing {
     stream: Stream,
@@ -74,6 +78,11 @@ impl Output {
             let flushed = lock(&self.buffer).flush();
             self.check(flushed);
         }
+    }
+
+    /// Whether some was discarded because its reader had stalled.
+    pub fn was_cut_short(&self) -> bool {
+        DESERTED.load(Relaxed)
     }
 
     /// All that was written to either stream, in a world that captures it.
@@ -149,14 +158,19 @@ fn write_some(stream: Stream, bytes: &[u8]) -> Result<usize, Errno> {
     }
 }
 
-/// If a write has waited this long for its reader, discards it and all later output to its stream.
+/// If a write has waited this long for its reader, discards it and all later output to that reader.
 pub(super) fn desert_stalled_reader(patience: Duration) -> io::Result<()> {
     let writing = lock(&WRITING);
     if let Some(stalled) = writing.as_ref().filter(|writing| writing.since.elapsed() >= patience) {
         let nowhere = File::options().write(true).open("/dev/null")?;
-        match stalled.stream {
-            Stream::Out => rustix::stdio::dup2_stdout(nowhere)?,
-            Stream::Err => rustix::stdio::dup2_stderr(nowhere)?,
+        let reader = |stream: Stream| fstat(stream.fd()).map(|file| (file.st_dev, file.st_ino));
+        let deserted = reader(stalled.stream);
+        DESERTED.store(true, Relaxed);
+        if reader(Stream::Out) == deserted {
+            rustix::stdio::dup2_stdout(&nowhere)?;
+        }
+        if reader(Stream::Err) == deserted {
+            rustix::stdio::dup2_stderr(&nowhere)?;
         }
         // Any signal that has a handler makes the write start again, now with the new descriptor.
         signal_hook::flag::register(SIGURG, Arc::default())?;

@@ -90,6 +90,20 @@ fn a_reader_that_has_stalled_does_not_keep_the_cleanup_from_running() {
 }
 
 #[test]
+fn a_slow_reader_gets_everything_and_one_that_gets_less_is_a_failure() {
+    let mut running = Running::start(&["--grace=6"], "farewell").send(Signal::TERM);
+    let mut bytes = 0;
+    while let count @ 1.. = running.out.read(&mut [0; 8192]).unwrap() {
+        bytes += count;
+        std::thread::sleep(std::time::Duration::from_millis(90));
+    }
+    assert_eq!((running.end().0, bytes), (0, 40_000 * "farewell\n".len()));
+
+    let mut running = Running::start(&["--grace=2"], "farewell").send(Signal::TERM);
+    assert_eq!(running.child.wait().unwrap().code(), Some(141));
+}
+
+#[test]
 fn a_guard_holds_the_signal_back() {
     for scheduler in SCHEDULERS {
         let ended = Running::start(&[scheduler], "guarded").send(Signal::INT).end();

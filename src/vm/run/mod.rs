@@ -29,6 +29,9 @@ const WORKER_STACK_BYTES: usize = 4 << 20;
 /// How long an aborted program has to list its threads. A worker that writes to a stalled pipe never would.
 const LAST_WORDS: Duration = Duration::from_secs(3);
 
+/// The exit code for output that its reader did not take.
+const PIPE_CLOSED: u8 = 128 + libc::SIGPIPE as u8;
+
 /// Runs a program once, from its `main` or a test. It prints no report.
 pub fn run(executable: &Executable, root: Root, settings: Settings) -> Outcome {
     Runtime::new(executable).run(root, settings)
@@ -213,6 +216,7 @@ fn conclude(vms: &mut [Vm], run: &Run) -> Outcome {
     }
     let world = vms[0].run.sched.world();
     world.output.flush();
+    let exit_code = if exit_code == 0 && world.output.was_cut_short() { PIPE_CLOSED } else { exit_code };
     let (ending, output) = failure.unwrap_or_else(|| {
         (
             if stranded > 0 { report::stranded(stranded) } else { Ending::Exit(exit_code) },
