@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind};
 use std::net::{Shutdown, SocketAddr, UdpSocket};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -40,6 +40,8 @@ struct Socket {
     dry_at: AtomicU64,
     /// The count of events at which the system last said that a read would block.
     refused_at: AtomicU64,
+    /// What broke the stream. The system tells only one call, and later reads would take it for a clean end.
+    breakage: Mutex<Option<Errno>>,
     key: usize,
     reactor: Arc<Reactor>,
     /// The file that a Unix listener made, and removes.
@@ -121,6 +123,7 @@ impl Socket {
             readiness,
             dry_at,
             refused_at,
+            breakage: Mutex::new(None),
             key,
             reactor,
             file: None,
@@ -147,6 +150,22 @@ impl Socket {
             self.dry_at.store(NEVER_DRY, Relaxed);
         }
         outcome
+    }
+
+    /// Makes a call that moves bytes. It holds the lock, so that the other half of a split stream cannot slip in
+    /// between the system's report and its record.
+    #[inline(always)]
+    fn transfer(&self, call: impl FnOnce() -> Result<usize, Errno>) -> io::Result<usize> {
+        let mut breakage = lock(&self.breakage);
+        let outcome = call();
+        match outcome {
+            Err(error @ (Errno::CONNRESET | Errno::TIMEDOUT | Errno::HOSTUNREACH | Errno::NETUNREACH)) => {
+                *breakage = Some(error);
+            }
+            Ok(0) | Err(Errno::PIPE) if let Some(error) = *breakage => return Err(error.into()),
+            _ => {}
+        }
+        Ok(outcome?)
     }
 
     fn back_off(&self) -> Stall {
@@ -213,7 +232,9 @@ impl Transport for Socket {
 
     fn receive(&self, buffer: &mut [u8], urge: Urge) -> Attempt<usize> {
         let seen = self.readiness.events();
-        let count = self.input(seen, urge, || Ok(recv(&self.inner, &mut *buffer, RecvFlags::empty())?.0))?;
+        let count = self.input(seen, urge, || {
+            self.transfer(|| Ok(recv(&self.inner, &mut *buffer, RecvFlags::empty())?.0))
+        })?;
         // A short read of TCP has taken all the data, but not an end that came with it and will raise no further event.
         let short = (1..buffer.len()).contains(&count) && matches!(self.place, Place::Ip(_));
         if short && self.readiness.is_clear_since(self.refused_at.load(Relaxed)) {
@@ -223,7 +244,7 @@ impl Transport for Socket {
     }
 
     fn send(&self, bytes: &[u8]) -> Attempt<usize> {
-        attempt(Interest::WRITE, || Ok(send(&self.inner, bytes, QUIETLY)?))
+        attempt(Interest::WRITE, || self.transfer(|| send(&self.inner, bytes, QUIETLY)))
     }
 
     fn shutdown_write(&self) -> io::Result<()> {

@@ -64,6 +64,26 @@ impl Tree {
         }
     }
 
+    /// The names from the root down to `path`.
+    fn names<'a>(&mut self, path: &'a str) -> Result<Vec<&'a str>, Errno> {
+        let mut names = match path {
+            "" => return Err(Errno::NOENT),
+            _ if path.contains('\0') => return Err(Errno::INVAL),
+            _ if path.starts_with('/') => Vec::new(),
+            _ => vec![WORKING_FOLDER],
+        };
+        for name in path.split('/') {
+            match name {
+                "." | ".." if matches!(self.node(&names)?, Node::File(_)) => return Err(Errno::NOTDIR),
+                "" | "." => {}
+                ".." => _ = names.pop(),
+                _ if name.len() > 255 => return Err(Errno::NAMETOOLONG),
+                _ => names.push(name),
+            }
+        }
+        Ok(names)
+    }
+
     fn node(&mut self, names: &[&str]) -> Result<&mut Node, Errno> {
         names.iter().try_fold(&mut self.root, |node, name| match node {
             Node::Folder(folder) => folder.get_mut(*name).ok_or(Errno::NOENT),
@@ -140,27 +160,13 @@ impl Sim {
     }
 }
 
-/// The names from the root down to `path`.
-fn names(path: &str) -> Result<Vec<&str>, Errno> {
-    let mut names = match path {
-        "" => return Err(Errno::NOENT),
-        _ if path.contains('\0') => return Err(Errno::INVAL),
-        _ if path.starts_with('/') => Vec::new(),
-        _ => vec![WORKING_FOLDER],
-    };
-    for name in path.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => _ = names.pop(),
-            _ if name.len() > 255 => return Err(Errno::NAMETOOLONG),
-            _ => names.push(name),
-        }
-    }
-    Ok(names)
+fn names_a_folder(path: &str) -> bool {
+    path.ends_with('/')
 }
 
-fn names_a_folder(path: &str) -> bool {
-    path.ends_with('/') || path.ends_with("/.")
+/// Whether the last part is `.` or `..`, which can be neither removed nor renamed.
+fn ends_in_dots(path: &str) -> bool {
+    matches!(path.trim_end_matches('/').rsplit('/').next(), Some("." | ".."))
 }
 
 impl Files {
@@ -182,10 +188,12 @@ impl Files {
         path: &str,
         work: impl FnOnce(&mut Tree, &[&str]) -> Result<T, Errno>,
     ) -> Result<T, Errno> {
-        let names = names(path)?;
-        self.tree(|tree| match tree.node(&names) {
-            Ok(Node::File(_)) if names_a_folder(path) => Err(Errno::NOTDIR),
-            _ => work(tree, &names),
+        self.tree(|tree| {
+            let names = tree.names(path)?;
+            match tree.node(&names) {
+                Ok(Node::File(_)) if names_a_folder(path) => Err(Errno::NOTDIR),
+                _ => work(tree, &names),
+            }
         })
     }
 }
@@ -255,6 +263,9 @@ impl Disk for Files {
     fn remove(&self, path: &str) -> io::Result<()> {
         trace(format_args!("remove {path}"));
         self.at(path, |tree, names| {
+            if ends_in_dots(path) && !path.trim_end_matches('/').ends_with("..") {
+                return Err(Errno::INVAL);
+            }
             if matches!(tree.node(names)?, Node::Folder(folder) if !folder.is_empty()) {
                 return Err(Errno::NOTEMPTY);
             }
@@ -266,11 +277,14 @@ impl Disk for Files {
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         trace(format_args!("rename {from} to {to}"));
+        let (has_dots, wants_folder) = (ends_in_dots(from) || ends_in_dots(to), names_a_folder(to));
         self.at(from, |tree, from| {
-            let to = names(to)?;
+            let to = tree.names(to)?;
             let moves_folder = matches!(tree.node(from)?, Node::Folder(_));
             let (folder, name) = tree.entry(&to)?;
             match (moves_folder, folder.get(name)) {
+                _ if has_dots => return Err(Errno::BUSY),
+                (false, _) if wants_folder => return Err(Errno::NOTDIR),
                 _ if to == from => return Ok(()),
                 _ if to.starts_with(from) => return Err(Errno::INVAL),
                 (false, Some(Node::Folder(_))) => return Err(Errno::ISDIR),
