@@ -212,6 +212,8 @@ fn check_can_deny_warnings_and_speak_json(folder: &Folder) {
 fn reports_show_bytecode_and_checks(folder: &Folder) {
     folder.write("a.kl", "pub fn pick(xs: &[u8], i: usize) -> u8 {\n    xs[i]\n}");
     folder.kola("dis a.kl").exits(0).prints("pick");
+    let crowded = include_str!("core/crowded_frames_free_each_value_once.kl");
+    folder.write("crowded.kl", crowded).kola("dis crowded.kl").exits(0).prints("crowded.kl:");
     folder
         .kola("report checks a.kl")
         .exits(0)

@@ -37,5 +37,13 @@ pub fn check<'a>(types: &'a Types, trees: impl Iterator<Item = &'a tree::Body>) 
 /// The graph of a body that [`check`] accepts, with its frees and cleanup lists.
 pub fn build(types: &Types, tree: &tree::Body) -> mir::Body {
     let (mut draft, _) = build::draft(types, tree);
-    moves::Moves::solve(&mut draft).place_frees(draft)
+    let mut body = moves::Moves::solve(&mut draft).place_frees(draft);
+    // A place that stands for several exits is in no file, so a backtrace gets the function's end.
+    for block in &mut body.blocks {
+        let spans = block.statements.iter_mut().map(|it| &mut it.span).chain([&mut block.terminator.span]);
+        spans
+            .filter(|span| **span == draft::SHARED_EXIT)
+            .for_each(|span| *span = tree[tree.root].span.last());
+    }
+    body
 }

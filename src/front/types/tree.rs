@@ -12,6 +12,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use super::{Callee, FnId, Mutability, Ty};
+use crate::front::Diagnostic;
 use crate::front::resolve::index_type;
 use crate::front::source::Span;
 use crate::front::syntax::ast::Symbol;
@@ -44,8 +45,21 @@ pub struct Local {
     /// The annotation of `let x: T`, with the regions that it names.
     pub declared: Option<Ty>,
     pub mutable: bool,
+    /// A pattern copied it from behind a `&mut`, where a user may expect to change the original.
+    pub is_copy: bool,
     /// Where its name is written.
     pub span: Span,
+}
+
+impl Local {
+    /// Adds the way to reach the original, to an error about a variable that `is_copy`.
+    pub fn advise_lending(&self, error: Diagnostic, otherwise: &str) -> Diagnostic {
+        let name = self.name;
+        let error = error
+            .note("a pattern copies plain data, even from behind a `&mut` (card §5)")
+            .help(format!("to change the original, bind it as `ref mut {name}`; {otherwise}"));
+        if self.mutable { error } else { error.fix(format!("Lend `{name}`"), self.span.before(), "ref mut ") }
+    }
 }
 
 #[derive(Clone, Debug)]

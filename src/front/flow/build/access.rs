@@ -142,12 +142,15 @@ impl Builder<'_> {
         }
         let name = &variable.name;
         let why = if is_whole { "which is not `mut`".into() } else { format!("since `{name}` is not `mut`") };
-        Some(
-            refuse(why)
-                .label(variable.span, "declared here")
-                .help(format!("declare it as `mut {name}`"))
-                .fix(format!("Make `{name}` mutable"), variable.span.before(), "mut "),
-        )
+        let error = refuse(why).label(variable.span, "declared here");
+        if variable.is_copy {
+            return Some(variable.advise_lending(error, &format!("`mut {name}` changes only the copy")));
+        }
+        Some(error.help(format!("declare it as `mut {name}`")).fix(
+            format!("Make `{name}` mutable"),
+            variable.span.before(),
+            "mut ",
+        ))
     }
 
     pub(super) fn lend(&mut self, mutability: Mutability, place: Place, span: Span) -> Rvalue {

@@ -98,6 +98,16 @@ impl Builder<'_> {
 
     /// The place that an expression names, or a temporary that holds its value. Nothing is walked yet.
     pub(super) fn place(&mut self, id: ExprId) -> Place {
+        let (place, span) = (self.locate(id), self.tree[id].span);
+        // A `!` stands for any type, so what follows would not fit it. It is read first, since it may be unset.
+        if self.tree[id].ty == Ty::NEVER && self.tree.is_place(id) {
+            self.store(Rvalue::Use(Operand::Copy(place)), Ty::NEVER, span);
+            self.start_fresh();
+        }
+        place
+    }
+
+    fn locate(&mut self, id: ExprId) -> Place {
         let tree = self.tree;
         let (ty, span) = (tree[id].ty, tree[id].span);
         let (base, step) = match tree[id].kind {

@@ -312,13 +312,27 @@ impl<'a> Checker<'a> {
 
     fn local(&mut self, name: Ident, ty: Ty, mutable: bool) -> LocalId {
         self.types.mention(name.span, Target::Local(name.span));
-        self.locals.push(Local { name: name.name, ty, declared: None, mutable, span: name.span });
+        self.locals.push(Local {
+            name: name.name,
+            ty,
+            declared: None,
+            mutable,
+            is_copy: false,
+            span: name.span,
+        });
         self.used.push(false);
         LocalId::new(self.locals.len() - 1)
     }
 
     fn hidden_local(&mut self, ty: Ty, span: Span) -> LocalId {
-        self.locals.push(Local { name: Symbol::new(""), ty, declared: None, mutable: true, span });
+        self.locals.push(Local {
+            name: Symbol::new(""),
+            ty,
+            declared: None,
+            mutable: true,
+            is_copy: false,
+            span,
+        });
         self.used.push(true);
         LocalId::new(self.locals.len() - 1)
     }

@@ -77,6 +77,12 @@ impl Checker<'_> {
         }
         let mut error =
             Diagnostic::error(3, span, format!("`{}` is not a reference or a `Box`", self.show(ty)));
+        if let ExprKind::Local(local) = self.exprs[pointer.index()].kind
+            && self.locals[local.index()].is_copy
+        {
+            let error = self.locals[local.index()].advise_lending(error, "to read the copy, remove the `*`");
+            return self.fail_for(ty, error);
+        }
         if self.infer.is_plain(ty) == Some(true) {
             error = error
                 .note("a pattern or a `for` over a shared loan gives plain data as a copy (card §4, §5)");
