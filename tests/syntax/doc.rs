@@ -39,6 +39,7 @@ fn std_is_found_by_the_names_that_programs_use() {
         ("log", "pub fn info("),
         ("std::log::info", "!{log}"),
         ("sys.out.println", "Output.println"),
+        ("parse", "floats.parse"),
         ("Recv", "Timeout"),
         ("Sys", "pub clock: Clock"),
     ];
@@ -50,6 +51,7 @@ fn std_is_found_by_the_names_that_programs_use() {
     assert!(kola(nowhere.path(), &["doc"], "").1.contains("std::http"));
     let (code, _, error) = kola(nowhere.path(), &["doc", "Vec.psuh"], "");
     assert_eq!((code, &*error), (1, "error: nothing is named `Vec.psuh`; did you mean `Vec.push`?\n"));
+    assert!(kola(nowhere.path(), &["doc", "String.trin"], "").2.ends_with("did you mean `String.trim`?\n"));
 }
 
 #[test]

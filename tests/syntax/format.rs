@@ -102,6 +102,8 @@ fn there_is_one_style() {
     check(UNTIDY);
     insta::assert_snapshot!("style", format(UNTIDY));
     check("fn main() { f[T,](xs[i,], g[&u8](), h[&u8,]()); }");
+    check("fn main() { 1.\n.max(2.); match x { 1. ..2. => 1. .., 3. ..=4. => 1. /* one */ .abs() } }");
+    check(&format!("fn main() {{ 1. {} }}", ".max(2.)".repeat(20)));
     assert_eq!(format(" \n\n"), "");
     assert_eq!(format("\n// alone"), "// alone\n");
 }

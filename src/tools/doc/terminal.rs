@@ -49,9 +49,11 @@ pub fn look_up(modules: &[Entry], query: &str) -> Result<String, String> {
     // `Error` means the type, not each variant of that name, and `log` the module, not `f64.log`.
     let depth = |found: &Found| usize::from(found.path.contains('.'));
     let least = found.iter().map(|found| depth(found)).min();
-    found.retain(|found| Some(depth(found)) == least);
+    let others: Vec<&str> =
+        found.extract_if(.., |found| Some(depth(found)) != least).map(|found| &*found.path).collect();
     if !found.is_empty() && !names.is_empty() {
-        return Ok(found.iter().map(|found| page(found)).collect::<Vec<_>>().join("\n"));
+        let also = (!others.is_empty()).then(|| format!("See also: {}\n", others.join(", ")));
+        return Ok(found.iter().map(|found| page(found)).chain(also).collect::<Vec<_>>().join("\n"));
     }
     let (last, parents) = names.split_last().ok_or("there is no name to look up")?;
     let is_sibling = |found: &&Found| {

@@ -109,8 +109,20 @@ impl<'a> Printer<'a> {
         self.taken = end as usize;
         match text.contains('\n') {
             true => comments + self.note(Note::Verbatim(text)) + self.break_parents(),
+            // The dot of `1.` must not join another.
+            false
+                if text.starts_with(|c: char| c.is_ascii_digit())
+                    && text.ends_with('.')
+                    && self.is_at_dot() =>
+            {
+                comments + text + " "
+            }
             false => comments + text,
         }
+    }
+
+    fn is_at_dot(&self) -> bool {
+        self.text[self.peek(0).start as usize..].starts_with('.')
     }
 
     pub fn ampersand(&mut self) -> Doc<'a> {
