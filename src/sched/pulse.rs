@@ -7,7 +7,7 @@ use std::{io, thread};
 
 use crossbeam_utils::CachePadded;
 
-use crate::world::Time;
+use crate::world::{Time, memory};
 
 pub const TICK: Time = 1_000_000;
 
@@ -74,6 +74,7 @@ impl Pulse {
         let (mut ticks, mut quiet) = (0u64, 0);
         while !self.ended.load(Ordering::Acquire) {
             thread::sleep(Duration::from_nanos(TICK));
+            memory::restore_reserve();
             if self.idle.load(Ordering::Acquire) {
                 quiet += 1;
             } else {

@@ -183,8 +183,11 @@ impl Heap {
         let layout = layout(bytes)?;
         let growth = layout.size().saturating_sub(old);
         self.charge(growth)?;
-        let block =
-            NonNull::new(if self.is_lenient { get(layout) } else { memory::refusable(|| get(layout)) });
+        let block = NonNull::new(if self.is_lenient {
+            get(layout)
+        } else {
+            memory::refusable(bytes, || get(layout))
+        });
         self.refund(if block.is_some() { old.saturating_sub(layout.size()) } else { growth });
         block.ok_or_else(|| out_of_memory(bytes))
     }

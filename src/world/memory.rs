@@ -10,7 +10,7 @@ use std::alloc::{self, GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
@@ -27,11 +27,10 @@ const SHARE_OF_LIMIT: usize = 8;
 
 /// The addresses of the pieces. Its capacity is the number that there should be, so it never allocates.
 static RESERVE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-/// Counts refusable requests down to the next try at restoring the reserve. It is 0 while the reserve is whole.
-static UNTIL_RESTORING: AtomicU32 = AtomicU32::new(0);
+static SHORT: AtomicBool = AtomicBool::new(false);
 
-/// A try that fails costs as much as fifty allocations.
-const REQUESTS_PER_TRY: u32 = 256;
+/// Beside a block of this size, a system call costs little.
+const LARGE: usize = 64 << 10;
 
 thread_local! {
     static MAY_REFUSE: Cell<bool> = const { Cell::new(false) };
@@ -45,11 +44,9 @@ pub struct Refused(pub usize);
 
 /// Makes a request to the global allocator that is allowed to fail, and so leaves the reserve alone.
 #[inline]
-pub fn refusable<T>(request: impl FnOnce() -> T) -> T {
-    match UNTIL_RESTORING.load(Relaxed) {
-        0 => {}
-        1 => restore_reserve(),
-        count => UNTIL_RESTORING.store(count - 1, Relaxed),
+pub fn refusable<T>(bytes: usize, request: impl FnOnce() -> T) -> T {
+    if bytes >= LARGE {
+        restore_reserve();
     }
     MAY_REFUSE.set(true);
     let answer = request();
@@ -63,17 +60,16 @@ pub fn refusable<T>(request: impl FnOnce() -> T) -> T {
 /// # Safety
 /// The layout is not empty.
 pub unsafe fn obtain(layout: Layout) -> Result<NonNull<u8>, Refused> {
-    const LARGE: usize = 64 << 10;
     let mut room = Vec::<u8>::new();
     if layout.size() >= LARGE
         && let Some(limit) = limit()
     {
-        restore_reserve();
-        refusable(|| room.try_reserve_exact(limit / SHARE_OF_LIMIT)).map_err(|_| Refused(layout.size()))?;
+        let bytes = limit / SHARE_OF_LIMIT;
+        refusable(bytes, || room.try_reserve_exact(bytes)).map_err(|_| Refused(layout.size()))?;
         std::hint::black_box(&room);
     }
     // SAFETY: the caller's promise.
-    NonNull::new(refusable(|| unsafe { alloc::alloc(layout) })).ok_or(Refused(layout.size()))
+    NonNull::new(refusable(layout.size(), || unsafe { alloc::alloc(layout) })).ok_or(Refused(layout.size()))
 }
 
 /// Has the system provide a fresh block's pages at once, which costs less than a fault for each.
@@ -107,12 +103,15 @@ pub fn keep_reserve() {
     };
     let pieces = limit().map_or(PIECES_WITHOUT_A_LIMIT, |limit| limit / SHARE_OF_LIMIT / PIECE);
     *lock(&RESERVE) = Vec::with_capacity(pieces.min(MOST_PIECES));
+    SHORT.store(true, Relaxed);
     restore_reserve();
 }
 
-/// Takes back as much of the reserve as the system will give.
-#[cold]
-fn restore_reserve() {
+/// Takes back as much of the reserve as the system will give. It is called at every tick, and before a large request.
+pub fn restore_reserve() {
+    if !SHORT.load(Relaxed) {
+        return;
+    }
     let mut pieces = lock(&RESERVE);
     let writable = ProtFlags::READ | ProtFlags::WRITE;
     while pieces.len() < pieces.capacity()
@@ -121,7 +120,7 @@ fn restore_reserve() {
     {
         pieces.push(piece.expose_provenance());
     }
-    UNTIL_RESTORING.store(if pieces.len() < pieces.capacity() { REQUESTS_PER_TRY } else { 0 }, Relaxed);
+    SHORT.store(pieces.len() < pieces.capacity(), Relaxed);
 }
 
 /// Runs `work`, calling `alarm` whenever the reserve rescues this OS thread. The alarm must not allocate.
@@ -157,9 +156,9 @@ fn rescue(bytes: usize, request: &dyn Fn() -> *mut u8) -> *mut u8 {
     if MAY_REFUSE.get() {
         return ptr::null_mut();
     }
-    // It stays locked, so that a refusable request on another OS thread waits rather than take the room.
+    // It stays locked, so that another OS thread does not take the room back first.
     let mut pieces = lock(&RESERVE);
-    UNTIL_RESTORING.store(1, Relaxed);
+    SHORT.store(true, Relaxed);
     let mut block = request();
     while block.is_null()
         && bytes <= pieces.capacity() * PIECE

@@ -88,6 +88,8 @@ pub mod memory {
     #[derive(Debug, PartialEq)]
     pub struct Refused;
 
+    pub fn restore_reserve() {}
+
     pub fn populate(_block: std::ptr::NonNull<u8>, _bytes: usize) {}
 
     pub unsafe fn obtain(layout: std::alloc::Layout) -> Result<std::ptr::NonNull<u8>, Refused> {

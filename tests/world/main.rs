@@ -317,11 +317,21 @@ fn memory_that_the_system_refuses_is_a_trap() {
     {
         let folder = folder();
         let mut command = kola(&folder, "run", flags, &source("tests/world/memory.kl"));
-        limited(&mut command, resource, mebibytes << 20).args(["--", what]);
+        limited(&mut command, resource, mebibytes << 20).args(["--", what, "2"]);
         let (code, contained, report) = Running::start(&mut command).finish();
         assert!(code == Some(101) && report.starts_with("trap: out of memory"), "{what}: {report}");
         assert_eq!(contained, "Trapped\n".repeat(2), "{what}");
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_reserve_comes_back_after_each_trap() {
+    let folder = folder();
+    let mut command = kola(&folder, "run", &["--workers", "2"], &source("tests/world/memory.kl"));
+    limited(&mut command, Resource::As, 120 << 20).args(["--", "stacks", "40"]);
+    let (code, contained, report) = Running::start(&mut command).finish();
+    assert_eq!((code, contained), (Some(101), "Trapped\n".repeat(40)), "{report}");
 }
 
 #[test]
