@@ -64,6 +64,8 @@ pub fn json(input: &[u8]) {
     let written = feed(&HARNESS, input);
     let read = serde_json::from_slice::<serde_json::Value>;
     match read(input) {
+        // serde_json gives such keys a meaning of its own.
+        _ if written.contains("$serde_json::") => {}
         Ok(value) => assert!(read(written.as_bytes()).is_ok_and(|ours| is_same(&ours, &value)), "{written}"),
         // This reading has no limit on depth or on the size of numbers.
         Err(_) if serde_json::from_slice::<&serde_json::value::RawValue>(input).is_ok() => {}

@@ -50,6 +50,7 @@ impl Writer<'_, '_> {
             (TyKind::Bool, _) => &[("boolean", &[]), ("int", &[Ty::U8])],
             (TyKind::Char, _) => &[("character", &[]), ("int", &[Ty::U32])],
             (TyKind::Fn(_), _) => &[("function", &[]), ("int", &[Ty::U64])],
+            (TyKind::Never, _) => &[("never", &[]), ("record", &[ty])],
             (TyKind::Str, _) => &[("text", &[]), ("items", &[Ty::U8])],
             (TyKind::Slice(_), _) => &[("items", &[inner])],
             (TyKind::Array(..), _) => &[("array", &[ty, inner])],
