@@ -120,7 +120,7 @@ impl Inbox {
             let scratch = &mut Scratch::take().0;
             match (source(scratch)?, want) {
                 (0, Want::UpTo(_)) => break (held, held),
-                (0, Want::Exact(count)) => return Err(ended(format!("after {held} of {count} bytes"))),
+                (0, Want::Exact(_)) => return Err(ended(format!("early, after {held} bytes"))),
                 (0, _) if held == 0 => return Ok(None),
                 (0, _) if unended == Unended::Line => break (held, held),
                 (0, _) => return Err(ended("in the middle of a line".into())),

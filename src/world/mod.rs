@@ -285,6 +285,11 @@ impl Drop for World {
     }
 }
 
+/// A name as a message shows it: in quotes if it would otherwise be unseen, or break the line.
+pub fn quoted(name: &str) -> String {
+    if name.is_empty() || name.contains(char::is_control) { format!("{name:?}") } else { name.to_owned() }
+}
+
 /// Words `error` as "cannot `verb` `object`: why", and keeps its kind.
 #[cold]
 fn explain(error: io::Error, verb: &str, object: impl Display) -> io::Error {
@@ -293,9 +298,7 @@ fn explain(error: io::Error, verb: &str, object: impl Display) -> io::Error {
         (Some(_), Some((why, _))) => why.to_lowercase(),
         _ => text,
     };
-    let object = object.to_string();
-    let object =
-        if object.is_empty() || object.contains(char::is_control) { format!("{object:?}") } else { object };
+    let object = quoted(&object.to_string());
     let too_large = error.raw_os_error() == Some(libc::EMSGSIZE);
     io::Error::new(
         if too_large { io::ErrorKind::FileTooLarge } else { error.kind() },

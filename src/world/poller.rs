@@ -48,6 +48,10 @@ impl Shared {
 
     fn remove(&mut self, id: u64) -> Option<Entry> {
         let entry = self.entries.remove(&id)?;
+        // Otherwise only a look drops the ids of removed sources, and there may never be one.
+        if self.candidates.len() > 2 * self.entries.len() {
+            self.candidates.retain(|id| self.entries.contains_key(id));
+        }
         self.sockets -= usize::from(matches!(entry.source, Source::Socket(_)));
         if let (0, Some((_, awaited))) = (self.sockets, &mut self.waiter) {
             *awaited = None;

@@ -399,6 +399,30 @@ fn kv_goes_on_with_a_torn_log_when_a_new_one_does_not_fit() {
 }
 
 #[test]
+fn kv_outlasts_a_rewrite_that_finds_no_descriptor() {
+    let folder = folder();
+    let mut command = kola(&folder, "run", &[], &source("examples/kv/main.kl"));
+    limited(&mut command, Resource::Nofile, 32).args(["--", "127.0.0.1:0", "data.log"]);
+    let mut server = Running::start(&mut command);
+    let address = server.address();
+    let mut client = connect(&address);
+    let mut outgrow_the_log = || {
+        let value = "v".repeat(1 << 20);
+        for _ in 0..18 {
+            let set = format!("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n${}\r\n{value}\r\n", value.len());
+            client.get_mut().write_all(set.as_bytes()).unwrap();
+            assert_eq!(line(&mut client), "+OK");
+        }
+        folder.path().join("data.log").metadata().unwrap().len() >> 20
+    };
+    assert_eq!(ask(&mut connect(&address), "PING"), "+PONG");
+    let crowd: Vec<_> = (0..40).map(|_| connect(&address)).collect();
+    assert_eq!(outgrow_the_log(), 18);
+    drop(crowd);
+    assert!(outgrow_the_log() < 18);
+}
+
+#[test]
 fn chat_relays_guests_and_the_operator() {
     for flags in SCHEDULERS {
         let folder = folder();

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::world::files::{Calls, Disk, Handle, Mode, Stat};
@@ -17,18 +18,25 @@ fn folder_of(path: &str) -> &Path {
     Path::new(path).parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Makes the names in a folder durable, where the folder may be read and its file system can.
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder).and_then(|folder| folder.sync_all()) {
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::NotFound
-            ) =>
-        {
-            Ok(())
-        }
-        synced => synced,
+/// A folder whose names can be made durable, where it may be read and its file system can.
+struct Folder(Option<File>);
+
+impl Folder {
+    fn open(path: &Path) -> io::Result<Folder> {
+        let folder = File::options().read(true).custom_flags(libc::O_DIRECTORY).open(path);
+        excusing(folder.map(Some)).map(Folder)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        excusing(self.0.iter().try_for_each(File::sync_all))
+    }
+}
+
+fn excusing<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+    use ErrorKind::{InvalidInput, NotFound, PermissionDenied};
+    match outcome {
+        Err(error) if matches!(error.kind(), PermissionDenied | InvalidInput | NotFound) => Ok(T::default()),
+        outcome => outcome,
     }
 }
 
@@ -85,9 +93,12 @@ impl Disk for Files {
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        // They are opened first, so that nothing has changed if descriptors are short.
+        let (source, target) = (folder_of(from), folder_of(to));
+        let folders =
+            [if source == target { Folder(None) } else { Folder::open(source)? }, Folder::open(target)?];
         fs::rename(from, to)?;
-        sync_folder(folder_of(to))?;
-        if folder_of(from) == folder_of(to) { Ok(()) } else { sync_folder(folder_of(from)) }
+        folders.iter().rev().try_for_each(Folder::sync)
     }
 }
 
@@ -105,7 +116,7 @@ impl Handle for Open {
 
     fn sync(&mut self) -> io::Result<()> {
         self.file.sync_data()?;
-        self.unsynced_folder.as_deref().map_or(Ok(()), sync_folder)?;
+        self.unsynced_folder.as_deref().map_or(Ok(()), |path| Folder::open(path)?.sync())?;
         self.unsynced_folder = None;
         Ok(())
     }

@@ -3,7 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::net::{Shutdown, SocketAddr, UdpSocket};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -45,7 +46,22 @@ struct Socket {
     key: usize,
     reactor: Arc<Reactor>,
     /// The file that a Unix listener made, and removes.
-    file: Option<Box<PathBuf>>,
+    file: Option<Box<SocketFile>>,
+}
+
+struct SocketFile {
+    path: PathBuf,
+    identity: (u64, u64),
+}
+
+impl SocketFile {
+    fn at(path: &str) -> io::Result<SocketFile> {
+        Ok(SocketFile { identity: identity(path.as_ref())?, path: std::path::absolute(path)? })
+    }
+}
+
+fn identity(path: &Path) -> io::Result<(u64, u64)> {
+    std::fs::symlink_metadata(path).map(|file| (file.dev(), file.ino()))
 }
 
 impl Real {
@@ -74,7 +90,7 @@ impl Real {
         let bound = socket.local_addr()?.as_socket().map_or_else(|| place.clone(), Place::Ip);
         let mut socket = Socket::watched(&self.reactor, socket, kind, bound)?;
         if let Place::Unix(path) = place {
-            socket.file = std::path::absolute(path).ok().map(Box::new);
+            socket.file = SocketFile::at(path).ok().map(Box::new);
         }
         Ok(socket)
     }
@@ -284,8 +300,11 @@ impl Drop for Socket {
         self.reactor.events.forget(self.inner.as_fd());
         let readiness = lock(&self.reactor.sockets).remove(self.key);
         drop(readiness);
-        if let Some(file) = &self.file {
-            let _removed_already = std::fs::remove_file(&**file);
+        // A successor may have put its own file there.
+        if let Some(file) = &self.file
+            && identity(&file.path).is_ok_and(|found| found == file.identity)
+        {
+            let _removed_already = std::fs::remove_file(&file.path);
         }
     }
 }

@@ -22,6 +22,8 @@ type Folder = BTreeMap<String, Node>;
 enum Node {
     Folder(Folder),
     File(Arc<Mutex<Contents>>),
+    /// The file of a Unix listener, with the name under which the network knows that.
+    Socket(String),
 }
 
 #[derive(Default)]
@@ -43,12 +45,13 @@ struct Change {
 pub struct Tree {
     root: Node,
     crashes: u64,
+    sockets: u64,
 }
 
 impl Default for Tree {
     fn default() -> Tree {
         let folders = [WORKING_FOLDER, "tmp"].map(|name| (name.to_owned(), Node::Folder(Folder::new())));
-        Tree { root: Node::Folder(folders.into()), crashes: 0 }
+        Tree { root: Node::Folder(folders.into()), crashes: 0, sockets: 0 }
     }
 }
 
@@ -60,6 +63,7 @@ impl Tree {
             match node {
                 Node::Folder(folder) => unvisited.extend(folder.values()),
                 Node::File(contents) => lock(contents).crash(sim),
+                Node::Socket(_) => {}
             }
         }
     }
@@ -74,7 +78,7 @@ impl Tree {
         };
         for name in path.split('/') {
             match name {
-                "." | ".." if matches!(self.node(&names)?, Node::File(_)) => return Err(Errno::NOTDIR),
+                "." | ".." if !matches!(self.node(&names)?, Node::Folder(_)) => return Err(Errno::NOTDIR),
                 "" | "." => {}
                 ".." => _ = names.pop(),
                 _ if name.len() > 255 => return Err(Errno::NAMETOOLONG),
@@ -87,7 +91,7 @@ impl Tree {
     fn node(&mut self, names: &[&str]) -> Result<&mut Node, Errno> {
         names.iter().try_fold(&mut self.root, |node, name| match node {
             Node::Folder(folder) => folder.get_mut(*name).ok_or(Errno::NOENT),
-            Node::File(_) => Err(Errno::NOTDIR),
+            _ => Err(Errno::NOTDIR),
         })
     }
 
@@ -96,7 +100,7 @@ impl Tree {
         let (name, parents) = names.split_last().ok_or(Errno::ISDIR)?;
         match self.node(parents)? {
             Node::Folder(folder) => Ok((folder, name)),
-            Node::File(_) => Err(Errno::NOTDIR),
+            _ => Err(Errno::NOTDIR),
         }
     }
 }
@@ -191,10 +195,45 @@ impl Files {
         self.tree(|tree| {
             let names = tree.names(path)?;
             match tree.node(&names) {
-                Ok(Node::File(_)) if names_a_folder(path) => Err(Errno::NOTDIR),
+                Ok(Node::File(_) | Node::Socket(_)) if names_a_folder(path) => Err(Errno::NOTDIR),
                 _ => work(tree, &names),
             }
         })
+    }
+
+    fn add(&self, path: &str, node: Node, if_taken: Errno) -> Result<(), Errno> {
+        self.tree(|tree| {
+            let names = tree.names(path)?;
+            if tree.node(&names).is_ok() {
+                return Err(if_taken);
+            }
+            let (folder, name) = tree.entry(&names)?;
+            folder.insert(name.into(), node);
+            Ok(())
+        })
+    }
+
+    /// Makes the file of a Unix listener, and gives a name for that which no other has had.
+    pub(super) fn bind(&self, path: &str) -> Result<String, Errno> {
+        let name = self.tree(|tree| {
+            tree.sockets += 1;
+            tree.sockets.to_string()
+        });
+        self.add(path, Node::Socket(name.clone()), Errno::ADDRINUSE).map(|()| name)
+    }
+
+    pub(super) fn listener_at(&self, path: &str) -> Result<String, Errno> {
+        self.walk(path, |tree, names| match tree.node(names)? {
+            Node::Socket(name) => Ok(name.clone()),
+            _ => Err(Errno::CONNREFUSED),
+        })
+    }
+
+    /// Removes a listener's file, unless another has taken its place.
+    pub(super) fn unbind(&self, path: &str, listener: &str) {
+        if self.listener_at(path).is_ok_and(|found| found == listener) {
+            _ = self.walk(path, |tree, names| tree.entry(names).map(|(folder, name)| folder.remove(name)));
+        }
     }
 }
 
@@ -209,8 +248,10 @@ impl Disk for Files {
                 }
                 folder.insert(name.into(), Node::File(Arc::default()));
             }
-            let Node::File(contents) = folder.get(name).ok_or(Errno::NOENT)? else {
-                return Err(Errno::ISDIR);
+            let contents = match folder.get(name).ok_or(Errno::NOENT)? {
+                Node::File(contents) => contents,
+                Node::Folder(_) => return Err(Errno::ISDIR),
+                Node::Socket(_) => return Err(Errno::NXIO),
             };
             if mode == Mode::Create {
                 lock(contents).set_len(0);
@@ -230,7 +271,7 @@ impl Disk for Files {
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
         self.at(path, |tree, names| match tree.node(names)? {
             Node::Folder(folder) => Ok(folder.keys().cloned().collect()),
-            Node::File(_) => Err(Errno::NOTDIR),
+            _ => Err(Errno::NOTDIR),
         })
     }
 
@@ -238,6 +279,7 @@ impl Disk for Files {
         self.at(path, |tree, names| match tree.node(names)? {
             Node::Folder(_) => Ok(Stat { len: 0, is_dir: true }),
             Node::File(contents) => Ok(Stat { len: lock(contents).bytes.len() as u64, is_dir: false }),
+            Node::Socket(_) => Ok(Stat { len: 0, is_dir: false }),
         })
     }
 
@@ -250,14 +292,8 @@ impl Disk for Files {
     }
 
     fn create_dir(&self, path: &str) -> io::Result<()> {
-        self.at(path, |tree, names| {
-            if tree.node(names).is_ok() {
-                return Err(Errno::EXIST);
-            }
-            let (folder, name) = tree.entry(names)?;
-            folder.insert(name.into(), Node::Folder(Folder::new()));
-            Ok(())
-        })
+        self.sim.fault()?;
+        Ok(self.add(path, Node::Folder(Folder::new()), Errno::EXIST)?)
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
@@ -280,6 +316,8 @@ impl Disk for Files {
         let (has_dots, wants_folder) = (ends_in_dots(from) || ends_in_dots(to), names_a_folder(to));
         self.at(from, |tree, from| {
             let to = tree.names(to)?;
+            tree.entry(from)?;
+            tree.entry(&to)?;
             let moves_folder = matches!(tree.node(from)?, Node::Folder(_));
             let (folder, name) = tree.entry(&to)?;
             match (moves_folder, folder.get(name)) {
@@ -288,7 +326,7 @@ impl Disk for Files {
                 _ if to == from => return Ok(()),
                 _ if to.starts_with(from) => return Err(Errno::INVAL),
                 (false, Some(Node::Folder(_))) => return Err(Errno::ISDIR),
-                (true, Some(Node::File(_))) => return Err(Errno::NOTDIR),
+                (true, Some(Node::File(_) | Node::Socket(_))) => return Err(Errno::NOTDIR),
                 (true, Some(Node::Folder(folder))) if !folder.is_empty() => return Err(Errno::NOTEMPTY),
                 _ => {}
             }

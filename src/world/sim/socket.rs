@@ -8,7 +8,6 @@ use rustix::io::Errno;
 
 use super::network::{BUFFER, Endpoint, Id, Network, Packet};
 use super::{Sim, trace};
-use crate::world::files::Disk;
 use crate::world::socket::{Kind, Place, Transport, Urge};
 use crate::world::{Attempt, Draw, Host, Interest, Readiness, Stall};
 
@@ -25,6 +24,8 @@ struct Socket {
     local: SocketAddr,
     place: Place,
     readiness: Arc<Readiness>,
+    /// For a Unix listener, where its file is and what that holds.
+    file: Option<(Host, String)>,
 }
 
 fn failed<T>(error: Errno) -> Attempt<T> {
@@ -39,15 +40,19 @@ impl Sim {
         place: &Place,
     ) -> io::Result<Box<dyn Transport>> {
         self.fault()?;
-        if let Place::Unix(path) = place {
-            // It refuses what the real world would.
-            socket2::SockAddr::unix(path)?;
-        }
-        let is_file = matches!(place, Place::Unix(path) if self.disk(host).exists(path));
-        self.with_network(|network| {
+        let known_as = match place {
+            Place::Ip(_) => place.clone(),
+            Place::Unix(path) => {
+                // It refuses what the real world would.
+                socket2::SockAddr::unix(path)?;
+                let disk = self.disk(host);
+                Place::Unix(if kind == Kind::Stream { disk.listener_at(path) } else { disk.bind(path) }?)
+            }
+        };
+        self.with_network(|network| -> io::Result<Box<dyn Transport>> {
             if kind == Kind::Stream {
                 trace(format_args!("connect to {place}"));
-                let id = self.call(network, host, place, is_file)?;
+                let id = self.call(network, host, place, known_as)?;
                 return Ok(self.socket(network, id, place.clone()));
             }
             let local = match place {
@@ -57,19 +62,19 @@ impl Sim {
                 Place::Ip(address) if address.port() == 0 => {
                     network.free_port(host, kind, address.ip()).map(Place::Ip)
                 }
-                _ if is_file || network.is_taken(host, kind, place) => Err(Errno::ADDRINUSE),
-                _ => Ok(place.clone()),
+                _ if network.is_taken(host, kind, &known_as) => Err(Errno::ADDRINUSE),
+                _ => Ok(known_as),
             }?;
             let id = network.add(host, kind, local.clone());
-            Ok(self.socket(network, id, local))
+            let Place::Unix(name) = local else { return Ok(self.socket(network, id, local)) };
+            let mut listener = self.socket(network, id, place.clone());
+            listener.file = Some((host, name));
+            Ok(listener)
         })
     }
 
-    fn call(&self, network: &mut Network, host: Host, to: &Place, is_file: bool) -> Result<Id, Errno> {
+    fn call(&self, network: &mut Network, host: Host, to: &Place, known_as: Place) -> Result<Id, Errno> {
         let (target, from) = match to {
-            Place::Unix(_) if !is_file && network.bound_at(host, Kind::Listener, to).is_none() => {
-                return Err(Errno::NOENT);
-            }
             Place::Unix(_) => (host, to.clone()),
             Place::Ip(address) => {
                 let target = network.route(host, address.ip()).ok_or(Errno::HOSTUNREACH)?;
@@ -84,11 +89,11 @@ impl Sim {
             }
         };
         let caller = network.add(host, Kind::Stream, from.clone());
-        network.send(self, (host, target), Some(caller), Packet::Call { caller, from, to: to.clone() });
+        network.send(self, (host, target), Some(caller), Packet::Call { caller, from, to: known_as });
         Ok(caller)
     }
 
-    fn socket(self: &Arc<Self>, network: &Network, id: Id, place: Place) -> Box<dyn Transport> {
+    fn socket(self: &Arc<Self>, network: &Network, id: Id, place: Place) -> Box<Socket> {
         let Endpoint { kind, local, readiness, .. } = &network.endpoints[&id];
         Box::new(Socket {
             sim: self.clone(),
@@ -97,6 +102,7 @@ impl Sim {
             local: local.address(),
             place,
             readiness: readiness.clone(),
+            file: None,
         })
     }
 }
@@ -224,7 +230,7 @@ impl Transport for Socket {
             let (id, caller) =
                 self.endpoint(network).backlog.pop_front().ok_or(Stall::Wait(Interest::READ))?;
             trace(format_args!("accept {caller}"));
-            Ok(self.sim.socket(network, id, caller))
+            Ok(self.sim.socket(network, id, caller) as Box<dyn Transport>)
         })
     }
 
@@ -271,5 +277,8 @@ impl Transport for Socket {
 impl Drop for Socket {
     fn drop(&mut self) {
         self.sim.with_network(|network| network.close(&self.sim, self.id));
+        if let (Some((host, name)), Place::Unix(path)) = (&self.file, &self.place) {
+            self.sim.disk(*host).unbind(path, name);
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::wait::{Halt, Reply, Wait, append, overflowing, perform, want};
 use crate::vm::Cx;
 use crate::vm::builtins::{Builtin, Flow};
 use crate::vm::heap::{Buffer, Heap};
-use crate::world::{Disk, File, Host, Mode, Stat, World};
+use crate::world::{Disk, File, Host, Mode, Stat, World, quoted};
 
 pub const TABLE: &[Builtin] = builtins![
     fs_read,
@@ -122,7 +122,7 @@ fn fs_rename(cx: &mut Cx, host: Host, from: &str, to: &str, wait: &mut Wait) -> 
     let start = |world: &World, calls| {
         let paths = (from.to_owned(), to.to_owned());
         let rename = move |disk: &dyn Disk, _: &str| disk.rename(&paths.0, &paths.1);
-        world.on_disk((host, calls), "rename", &format!("{from} to {to}"), rename)
+        world.on_disk((host, calls), "rename", &format!("{} to {}", quoted(from), quoted(to)), rename)
     };
     perform(cx, wait, file_call!(fs_rename), start, nothing)
 }
