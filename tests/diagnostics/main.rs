@@ -27,6 +27,37 @@ fn messages(source: &str, options: Options) -> String {
 }
 
 #[test]
+fn an_offered_fix_keeps_the_meaning() {
+    let fixed = |source: &str| {
+        let checked = front::check(&["main.kl"], &[("main.kl", source)], Options::default());
+        let (fix, mut text) = (checked.diagnostics[0].fixes.first()?, source.to_owned());
+        text.replace_range(fix.span.range(), &fix.replacement);
+        Some(text)
+    };
+    for (wrong, right) in [
+        ("fn f() -> fn() { f\"\"; loop {} }", "fn f() -> (fn()) !{alloc(heap)} { f\"\"; loop {} }"),
+        ("pub(crate)fn f() {}", "pub fn f() {}"),
+        ("fn f(_text: &'_ str) {}", "fn f(_text: & str) {}"),
+        (
+            "struct P { count: u8 } fn f() -> P { P { cont: 1 } }",
+            "struct P { count: u8 } fn f() -> P { P { count: 1 } }",
+        ),
+    ] {
+        assert_eq!(fixed(wrong).as_deref(), Some(right));
+        assert_eq!(messages(right, Options::default()), "");
+    }
+    for doubtful in [
+        "struct P { count: u8 } fn f(count: u8, cont: u8) -> P { P { cont } }",
+        "struct P { count: u8 } fn f(cout: u8) -> P { P { count } }",
+        "fn f(pairs: &[(u8, u8)]) { for pair in pairs { pair.0 = 1; } }",
+        "fn f(x: u8) -> u8 { x ** 3 }",
+        "fn f() { x, y := 3, 4; }",
+    ] {
+        assert_eq!(fixed(doubtful), None, "{doubtful}");
+    }
+}
+
+#[test]
 fn each_mistake_gets_its_message() {
     let mut wrong = String::new();
     let mut snapshots = Vec::new();

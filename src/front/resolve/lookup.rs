@@ -7,6 +7,7 @@ use super::load::is_internal;
 use super::*;
 use crate::front::Span;
 use crate::front::syntax::ast::Ident;
+use crate::front::syntax::token::Kind;
 
 /// Modules and types have names apart from those of functions, constants and variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -203,6 +204,8 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 impl Diagnostic {
     /// Offers `name` in place of the text at `span`.
     pub fn suggest(self, span: Span, name: &str) -> Diagnostic {
+        let name =
+            if Kind::of_word(name.as_bytes()) == Kind::Name { name.to_owned() } else { format!("r#{name}") };
         self.help(format!("did you mean `{name}`?")).fix(format!("Change to `{name}`"), span, name)
     }
 }

@@ -45,20 +45,26 @@ pub struct Local {
     /// The annotation of `let x: T`, with the regions that it names.
     pub declared: Option<Ty>,
     pub mutable: bool,
-    /// A pattern copied it from behind a `&mut`, where a user may expect to change the original.
-    pub is_copy: bool,
+    /// A pattern copied it from behind such a reference, so a user may take it for the original.
+    pub copied_through: Option<Mutability>,
     /// Where its name is written.
     pub span: Span,
 }
 
 impl Local {
-    /// Adds the way to reach the original, to an error about a variable that `is_copy`.
+    /// Says how to reach the original of a copy. No edit is offered, since the right one depends on what was meant.
     pub fn advise_lending(&self, error: Diagnostic, otherwise: &str) -> Diagnostic {
         let name = self.name;
-        let error = error
-            .note("a pattern copies plain data, even from behind a `&mut` (card §5)")
-            .help(format!("to change the original, bind it as `ref mut {name}`; {otherwise}"));
-        if self.mutable { error } else { error.fix(format!("Lend `{name}`"), self.span.before(), "ref mut ") }
+        let how = match self.copied_through {
+            Some(Mutability::Mutable) => {
+                format!("bind it as `ref mut {name}`, or assign the whole of a plain enum")
+            }
+            _ => "lend that with `&mut`".to_owned(),
+        };
+        error
+            .note("a pattern or a `for` copies plain data from behind a reference (card §4, §5)")
+            .help(format!("to change the original, {how}"))
+            .help(otherwise)
     }
 }
 

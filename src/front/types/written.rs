@@ -352,7 +352,8 @@ impl<'a> Reader<'a> {
     fn unknown_type(&self, name: Ident, has_more: bool) -> Diagnostic {
         let (types, module) = (self.types, self.scope.module);
         if name.name == "Self" {
-            return Diagnostic::error(1, name.span, "`Self` names a type only inside an `impl`");
+            return Diagnostic::error(1, name.span, "`Self` names no type here")
+                .note("it does inside an `impl`, but not in the constants of a generic one");
         }
         match self.scope.find(name.name) {
             Some((_, Meaning::Region(_))) => return self.not_a_type(name, "region"),

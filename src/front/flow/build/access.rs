@@ -143,7 +143,7 @@ impl Builder<'_> {
         let name = &variable.name;
         let why = if is_whole { "which is not `mut`".into() } else { format!("since `{name}` is not `mut`") };
         let error = refuse(why).label(variable.span, "declared here");
-        if variable.is_copy {
+        if variable.copied_through.is_some() {
             return Some(variable.advise_lending(error, &format!("`mut {name}` changes only the copy")));
         }
         Some(error.help(format!("declare it as `mut {name}`")).fix(

@@ -89,7 +89,11 @@ impl Parser<'_> {
             let span = self.span().to(self.span_of(2));
             self.at += 3;
             let answer = ("`pub` takes no scope", "an item is `pub`, or private to its file");
-            self.report_once(habit(span, answer).fix("Write `pub`", span, ""));
+            self.report_once(habit(span, answer).fix(
+                "Write `pub`",
+                span,
+                if span.end == self.span().start { " " } else { "" },
+            ));
         }
         public
     }
@@ -164,9 +168,14 @@ impl Parser<'_> {
             return self.ident();
         }
         let (name, span) = (&self.word(0)[1..], self.bump());
-        let help = format!("write `&{name} T`, and declare it as in `fn first[{name}, T]`");
+        let region = if name == "_" { String::new() } else { name.to_lowercase() };
+        let help = match &*region {
+            "" => "write `&T`".to_owned(),
+            "static" => "write `&static T`".to_owned(),
+            _ => format!("write `&{region} T`, and declare it as in `fn first[{region}, T]`"),
+        };
         let error = habit(span, ("a region's name has no `'`", &help));
-        self.report_once(error.fix("Remove the `'`", span, name));
+        self.report_once(error.fix("Remove the `'`", span, region));
         Ident { name: Symbol::new(name), span }
     }
 
@@ -289,7 +298,11 @@ impl Parser<'_> {
             let span = start.to(self.span_of(names * 2));
             let help = format!("write `let {list} = …;`, with `mut` before a name that will change");
             let error = habit(self.span_of(names * 2 - 1).to(span.after()), ("kola has no `:=`", &help));
-            self.report(error.fix("Write `let`", span, format!("let {list} =")));
+            self.report(if names > 1 {
+                error
+            } else {
+                error.fix("Write `let`", span, format!("let {list} ="))
+            });
             let patterns = (0..names).map(|_| (self.mutable_binding(), self.bump()).0).collect();
             let pattern = Pattern { kind: PatternKind::Tuple(patterns), span: start };
             // What Go's right side means here is anyone's guess.

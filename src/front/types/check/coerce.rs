@@ -77,6 +77,32 @@ impl Checker<'_> {
         })
     }
 
+    /// Where a branch of `value` gives one of its own variables, converted to a view, lends a temporary that the
+    /// variable moves to. The variable itself would end first.
+    pub(super) fn move_out_before_lending(&mut self, value: ExprId, first_inside: usize) {
+        let mut branches = vec![value];
+        while let Some(branch) = branches.pop() {
+            match self.exprs[branch.index()].kind {
+                ExprKind::Block { tail, .. } => branches.extend(tail),
+                ExprKind::If { then, otherwise, .. } => branches.extend(otherwise.into_iter().chain([then])),
+                ExprKind::Match { ref arms, .. } => branches.extend(arms.iter().map(|arm| arm.body)),
+                ExprKind::Ref { place: mut owner, implicit: true, .. } => {
+                    while let ExprKind::Contents(inner) = self.exprs[owner.index()].kind {
+                        owner = inner;
+                    }
+                    let Expr { kind: ExprKind::Local(local), ty, span } = self.exprs[owner.index()] else {
+                        continue;
+                    };
+                    if local.index() >= first_inside {
+                        let tail = Some(self.node(ExprKind::Local(local), ty, span));
+                        self.exprs[owner.index()].kind = ExprKind::Block { stmts: Vec::new(), tail };
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// Requires a type with no conversion.
     pub(super) fn demand(&mut self, span: Span, found: Ty, wanted: Ty) -> bool {
         let fits = self.infer.unify(found, wanted, span);

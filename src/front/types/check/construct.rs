@@ -122,7 +122,16 @@ impl<'a> Checker<'a> {
     }
 
     /// The place of a field that a literal or a pattern names. `seen` holds those that came before.
-    pub(super) fn written_field(&mut self, shape: Shape, name: Ident, seen: &mut [bool]) -> Option<u32> {
+    pub(super) fn written_field(
+        &mut self,
+        shape: Shape,
+        name: Ident,
+        value: Span,
+        seen: &mut [bool],
+    ) -> Option<u32> {
+        if value.end == name.span.end {
+            self.shorthands.insert(name.span);
+        }
         let fields = &shape.variant.fields;
         let owner = self.types.adt(shape.adt).head.module;
         let error = match shape.variant.field_by_name.get(&name.name).map(|&index| index as usize) {
@@ -194,7 +203,7 @@ impl<'a> Checker<'a> {
         let mut seen = vec![false; shape.variant.fields.len()];
         let mut fields = Vec::with_capacity(seen.len());
         for field in &literal.fields {
-            match self.written_field(shape, field.name, &mut seen) {
+            match self.written_field(shape, field.name, field.value.span, &mut seen) {
                 Some(index) => {
                     let ty = self.field_ty(&shape.variant.fields[index as usize], shape.args);
                     fields.push((index, self.expr_as(&field.value, ty)));

@@ -145,11 +145,18 @@ impl Checker<'_> {
             let text = self.row_text(row, &arenas);
             let (label, at, replacement) = match &ast.row {
                 Some(written) => ((written.span, "its row"), written.span, text.clone()),
-                None => (
-                    (ast.name.span, "it has no row, which means `!{}`"),
-                    ast.signature.after(),
-                    format!(" {text}"),
-                ),
+                None => {
+                    // A row just after a function type would be that type's.
+                    let is_bare_function = |result: &&ast::Type| {
+                        matches!(result.kind, ast::TypeKind::Fn { .. })
+                            && result.span.end == ast.signature.end
+                    };
+                    let (at, kept) = match ast.result.as_ref().filter(is_bare_function) {
+                        Some(result) => (result.span, format!("({})", self.types.sources.text(result.span))),
+                        None => (ast.signature.after(), String::new()),
+                    };
+                    ((ast.name.span, "it has no row, which means `!{}`"), at, format!("{kept} {text}"))
+                }
             };
             self.report(error.label(label.0, label.1).help(format!("write the row `{text}`")).fix(
                 format!("Write the row `{text}`"),

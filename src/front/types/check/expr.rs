@@ -12,13 +12,22 @@ impl Checker<'_> {
 
     /// Checks a value. `expected` lets its parts be converted; converting the whole is up to the caller.
     pub(super) fn expr(&mut self, expr: &ast::Expr, expected: Option<Ty>) -> ExprId {
+        let first_inside = self.locals.len();
         let value = self.place_or_value(expr, expected);
+        if self.locals.len() > first_inside
+            && matches!(*self.kind(self.ty_of(value)), TyKind::Ref(_, _, view) if self.is_unsized(view))
+        {
+            self.move_out_before_lending(value, first_inside);
+        }
         if !self.is_unsized(self.ty_of(value)) {
             return value;
         }
         let message = format!("`{}` has no size, so it can only be lent", self.show(self.ty_of(value)));
-        let error = Diagnostic::error(3, expr.span, message).fix("Lend it", expr.span.before(), "&");
-        self.fail(error.help(format!("write `&{}`", self.quote(expr.span))))
+        let is_mutable =
+            expected.is_some_and(|ty| matches!(self.kind(ty), TyKind::Ref(_, Mutability::Mutable, _)));
+        let loan = if is_mutable { "&mut " } else { "&" };
+        let error = Diagnostic::error(3, expr.span, message).fix("Lend it", expr.span.before(), loan);
+        self.fail(error.help(format!("write `{loan}{}`", self.quote(expr.span))))
     }
 
     /// Checks expressions that are of no use after a mistake, for their own mistakes.

@@ -269,7 +269,9 @@ impl<'a> Checker<'a> {
             .unwrap_or("…")
     }
 
-    fn report(&mut self, diagnostic: Diagnostic) {
+    fn report(&mut self, mut diagnostic: Diagnostic) {
+        // Such a name is both a field and a variable, and an edit would change both.
+        diagnostic.fixes.retain(|fix| !self.shorthands.contains(&fix.span));
         self.failed |= diagnostic.is_error();
         self.types.report(diagnostic);
     }
@@ -317,7 +319,7 @@ impl<'a> Checker<'a> {
             ty,
             declared: None,
             mutable,
-            is_copy: false,
+            copied_through: None,
             span: name.span,
         });
         self.used.push(false);
@@ -330,7 +332,7 @@ impl<'a> Checker<'a> {
             ty,
             declared: None,
             mutable: true,
-            is_copy: false,
+            copied_through: None,
             span,
         });
         self.used.push(true);

@@ -77,8 +77,15 @@ impl Checker<'_> {
         }
         let mut error =
             Diagnostic::error(3, span, format!("`{}` is not a reference or a `Box`", self.show(ty)));
+        let before = &self.types.sources[span.file].text[..span.start as usize];
+        let ends_a_value = |c: char| c.is_alphanumeric() || c == ')' || c == ']';
+        if before.strip_suffix('*').is_some_and(|before| before.trim_end_matches(' ').ends_with(ends_a_value))
+        {
+            return self
+                .fail_for(ty, error.help("kola has no `**`: a power is `x.pow(3)`, or `x.powf(0.5)`"));
+        }
         if let ExprKind::Local(local) = self.exprs[pointer.index()].kind
-            && self.locals[local.index()].is_copy
+            && self.locals[local.index()].copied_through == Some(Mutability::Mutable)
         {
             let error = self.locals[local.index()].advise_lending(error, "to read the copy, remove the `*`");
             return self.fail_for(ty, error);

@@ -127,7 +127,7 @@ impl Checker<'_> {
         };
         let again = bindings.again.iter().rev().find_map(|first| first.get(&name.name)).copied();
         let local = again.unwrap_or_else(|| self.local(name, own, binding == ast::Binding::Mut));
-        self.locals[local.index()].is_copy = mode == Some(Mutability::Mutable) && by_ref.or(waits).is_none();
+        self.locals[local.index()].copied_through = mode.filter(|_| by_ref.or(waits).is_none());
         if again.is_some() {
             self.types.mention(name.span, Target::Local(self.locals[local.index()].span));
             self.demand(name.span, own, self.locals[local.index()].ty);
@@ -151,7 +151,7 @@ impl Checker<'_> {
         let copies = self.infer.is_plain(ty).or(forced.then(|| !matches!(self.kind(own), TyKind::Ref(..))));
         let Some(copies) = copies else { return false };
         let by_ref = (!copies).then_some(mode);
-        self.locals[local.index()].is_copy = copies && mode == Mutability::Mutable;
+        self.locals[local.index()].copied_through = copies.then_some(mode);
         self.pats[pat.index()].kind = PatKind::Bind { local, by_ref, inner };
         self.demand(span, by_ref.map_or(ty, |mode| self.types.reference(mode, ty)), own);
         true
@@ -400,11 +400,10 @@ impl Checker<'_> {
         let mut seen = vec![false; shape.variant.fields.len()];
         let mut fields = Vec::with_capacity(written.len());
         for field in written {
-            let index = self.written_field(shape, field.name, &mut seen);
+            let index = self.written_field(shape, field.name, field.pattern.span, &mut seen);
             let ty = index
                 .map_or(Ty::ERROR, |index| self.field_ty(&shape.variant.fields[index as usize], shape.args));
             let pat = self.pattern(&field.pattern, ty, mode, bindings);
-            self.shorthands.insert(field.name.span);
             fields.extend(index.map(|index| (index, pat)));
         }
         if !rest
