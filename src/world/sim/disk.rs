@@ -168,9 +168,8 @@ fn names_a_folder(path: &str) -> bool {
     path.ends_with('/')
 }
 
-/// Whether the last part is `.` or `..`, which can be neither removed nor renamed.
-fn ends_in_dots(path: &str) -> bool {
-    matches!(path.trim_end_matches('/').rsplit('/').next(), Some("." | ".."))
+fn last_part(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
 }
 
 impl Files {
@@ -299,7 +298,7 @@ impl Disk for Files {
     fn remove(&self, path: &str) -> io::Result<()> {
         trace(format_args!("remove {path}"));
         self.at(path, |tree, names| {
-            if ends_in_dots(path) && !path.trim_end_matches('/').ends_with("..") {
+            if last_part(path) == "." {
                 return Err(Errno::INVAL);
             }
             if matches!(tree.node(names)?, Node::Folder(folder) if !folder.is_empty()) {
@@ -313,9 +312,11 @@ impl Disk for Files {
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         trace(format_args!("rename {from} to {to}"));
-        let (has_dots, wants_folder) = (ends_in_dots(from) || ends_in_dots(to), names_a_folder(to));
+        let has_dots = [from, to].iter().any(|path| matches!(last_part(path), "." | ".."));
+        let wants_folder = names_a_folder(to);
         self.at(from, |tree, from| {
             let to = tree.names(to)?;
+            // The system looks for both folders before it looks in either.
             tree.entry(from)?;
             tree.entry(&to)?;
             let moves_folder = matches!(tree.node(from)?, Node::Folder(_));
