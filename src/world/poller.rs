@@ -232,3 +232,20 @@ impl Source {
         }
     }
 }
+
+#[test]
+fn removed_sources_leave_nothing_behind_without_a_look() {
+    struct Idle;
+    impl Watched for Idle {
+        fn is_ready(&self) -> bool {
+            false
+        }
+    }
+    let mut poller = Poller::default();
+    let _kept = poller.add_channel(Arc::new(Idle));
+    for _ in 0..100 {
+        drop(poller.add_channel(Arc::new(Idle)));
+    }
+    let candidates = &lock(&poller.shared).candidates;
+    assert!(candidates.len() <= 2 && candidates.contains(&1), "{candidates:?}");
+}

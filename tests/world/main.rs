@@ -300,6 +300,14 @@ fn a_server_out_of_descriptors_keeps_its_connections_and_accepts_again() {
 }
 
 #[test]
+fn a_rename_that_finds_no_descriptor_changes_nothing() {
+    let folder = folder();
+    let mut command = kola(&folder, "run", &[], &source("tests/world/process.kl"));
+    limited(&mut command, Resource::Nofile, 32).args(["--", "rename"]);
+    assert_eq!(Running::start(&mut command).succeed(), "failed: true, moved: false\n");
+}
+
+#[test]
 fn a_write_past_the_limit_on_files_is_an_error() {
     let folder = folder();
     let mut command = kola(&folder, "run", &[], &source("tests/world/process.kl"));
@@ -310,11 +318,11 @@ fn a_write_past_the_limit_on_files_is_an_error() {
 #[test]
 #[cfg(target_os = "linux")]
 fn memory_that_the_system_refuses_is_a_trap() {
-    let hoards = ["threads", "sleepers", "timers", "stacks", "channels", "messages"];
+    let hoards = ["threads", "timers", "stacks", "channels", "messages", "sleepers"].into_iter();
+    let usual = hoards.clone().zip(SCHEDULERS.iter().cycle()).zip(std::iter::repeat((Resource::As, 400)));
     let limits = [(Resource::As, 290), (Resource::Data, 400), (Resource::As, 620)];
-    for ((what, flags), (resource, mebibytes)) in
-        hoards.into_iter().zip(SCHEDULERS.iter().cycle()).zip(limits.into_iter().cycle())
-    {
+    let others = hoards.zip(SCHEDULERS.iter().rev().cycle()).zip(limits.into_iter().cycle());
+    for ((what, flags), (resource, mebibytes)) in usual.chain(others) {
         let folder = folder();
         let mut command = kola(&folder, "run", flags, &source("tests/world/memory.kl"));
         limited(&mut command, resource, mebibytes << 20).args(["--", what, "2"]);
